@@ -1,0 +1,69 @@
+import { isPlainObject } from "es-toolkit";
+
+/** What Pulumi sends in preview for a value that is not known yet. */
+export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
+export type Path = (string | number)[];
+export type Properties = Record<string, unknown>;
+
+/** Plain JSON, with Pulumi's secret flags kept beside it so that no other code has to unwrap them. */
+export interface Marked<T = Properties> {
+  value: T;
+  secrets: Path[];
+}
+
+/** The children of a list or an object, each with its key. */
+export function childrenOf(value: unknown): [string | number, unknown][] {
+  if (Array.isArray(value)) return [...value.entries()];
+  return isPlainObject(value) ? Object.entries(value) : [];
+}
+
+/** A copy of a list or an object with each child replaced. Any other value is returned as it is. */
+export function mapChildren(value: unknown, replace: (child: unknown, key: string | number) => unknown): unknown {
+  if (Array.isArray(value)) return value.map(replace);
+  if (!isPlainObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, replace(child, key)]));
+}
+
+/** The value at a path. Everything below an unknown is unknown. */
+export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
+  let value = root;
+  for (const key of path) {
+    if (value === UNKNOWN || typeof value !== "object" || value === null)
+      return value === UNKNOWN ? UNKNOWN : undefined;
+    value = Object.hasOwn(value, key) ? (value as Record<PropertyKey, unknown>)[key] : undefined;
+  }
+  return value;
+}
+
+export function hasUnknown(value: unknown): boolean {
+  return value === UNKNOWN || childrenOf(value).some(([, child]) => hasUnknown(child));
+}
+
+/** In a manifest, `field: null` and no field mean the same. */
+export function withoutNulls<T>(value: T): T {
+  const present = isPlainObject(value)
+    ? Object.fromEntries(Object.entries(value).filter(([, child]) => child !== null && child !== undefined))
+    : value;
+  return mapChildren(present, withoutNulls) as T;
+}
+
+export function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.every((key, index) => path[index] === key);
+}
+
+/** Whether the value at a path is secret, lies inside a secret or holds one. */
+export function touchesSecret(secrets: Path[], path: Path): boolean {
+  return secrets.some((secret) => startsWith(path, secret) || startsWith(secret, path));
+}
+
+/** Pulumi's notation for a property, as in `spec.containers[0].env` or `labels["a.b"]`. */
+export function formatPath(path: readonly PropertyKey[]): string {
+  return path
+    .map((key, index) => {
+      if (typeof key !== "string") return `[${String(key)}]`;
+      if (!/^[A-Za-z_]\w*$/.test(key)) return `["${key.replaceAll('"', '\\"')}"]`;
+      return index === 0 ? key : `.${key}`;
+    })
+    .join("");
+}
