@@ -1,0 +1,61 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { problemsWith } from "../../spec/problems";
+import { register } from "../../spec/restate-inputs";
+import type { Properties } from "../../spec/values";
+import { parseManifests } from "./manifests";
+import { PROGRAMS } from "./programs";
+import { readSource } from "./sources";
+import { translate, type TranslateOptions } from "./translate";
+
+const TARGETS = "cluster:NAME, cloud:NAME, service:NAMESPACE/NAME[:PORT] or the admin API's URL";
+
+function targetOf(text: string): Properties {
+  if (/^https?:\/\//i.test(text)) return { url: text };
+  const [, kind, named] = /^(cluster|cloud):(.+)$/.exec(text) ?? [];
+  if (kind) return { [kind]: named };
+  const [, namespace, name, port] = /^service:([^/:]+)\/([^/:]+)(?::(\d+))?$/.exec(text) ?? [];
+  if (name) return { service: { name, namespace, ...(port && { port: Number(port) }) } };
+  throw new InvalidArgumentError(`Use ${TARGETS}.`);
+}
+
+function parseRegister(text: string): Properties {
+  const target = targetOf(text);
+  const [problem] = problemsWith(register, target);
+  if (problem) throw new InvalidArgumentError(`Its ${problem.property} ${problem.reason}.`);
+  return target;
+}
+
+export function convertCommand(): Command {
+  return new Command("convert")
+    .summary("turn Kubernetes manifests into a Pulumi program")
+    .description(
+      "Turn RestateDeployments, plain Deployments and their autoscalers into a Pulumi program on standard output. What is left out is listed on standard error.",
+    )
+    .argument("<FILE...>", "YAML or JSON manifests; - is standard input")
+    .addOption(
+      new Option("-l, --language <language>", "the program's language")
+        .choices(Object.keys(PROGRAMS))
+        .default("typescript"),
+    )
+    .option("--register <target>", `where plain Deployments register: ${TARGETS}`, parseRegister)
+    .option(
+      "--take-over <services>",
+      "Restate services, separated by commas, that a plain Deployment serves today",
+      (text: string, earlier: string[] | undefined) => [...(earlier ?? []), ...text.split(/\s*,\s*/)],
+    )
+    .option("-n, --namespace <namespace>", "the namespace of manifests that name none")
+    .addHelpText(
+      "after",
+      `
+Examples:
+  pulumi-restate convert greeter.yaml hpa.yaml > index.ts
+  kubectl get restatedeployments -n shop -o yaml | pulumi-restate convert - --language yaml > Pulumi.yaml
+  pulumi-restate convert deployment.yaml --register service:restate/restate --take-over Greeter`,
+    )
+    .action(async (files: string[], options: TranslateOptions & { language: keyof typeof PROGRAMS }) => {
+      const sources = await Promise.all(files.map(readSource));
+      const { workloads, leftOut } = translate(sources.flatMap(parseManifests), options);
+      process.stdout.write(PROGRAMS[options.language](workloads));
+      if (leftOut.length > 0) console.error(["Left out:", ...leftOut].join("\n  "));
+    });
+}
