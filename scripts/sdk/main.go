@@ -1,0 +1,54 @@
+// Runs Pulumi's own SDK generators on a schema. `pulumi package gen-sdk` does the same, but needs three language hosts.
+//
+// Usage: go run main.go SCHEMA OUT
+package main
+
+import (
+	"encoding/json"
+	"log"
+	"os"
+	"path/filepath"
+
+	golang "github.com/pulumi/pulumi/pkg/v3/codegen/go"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/nodejs"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/python"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+)
+
+const tool = "Pulumi's SDK generator"
+
+type files = map[string][]byte
+
+var generators = map[string]func(*schema.Package) (files, error){
+	"nodejs": func(p *schema.Package) (files, error) { return nodejs.GeneratePackage(tool, p, nil, nil, false, nil) },
+	"python": func(p *schema.Package) (files, error) { return python.GeneratePackage(tool, p, nil, nil) },
+	"go":     func(p *schema.Package) (files, error) { return golang.GeneratePackage(tool, p, nil) },
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func main() {
+	text, err := os.ReadFile(os.Args[1])
+	check(err)
+	for language, generate := range generators {
+		// A generator changes the package that it is given, so each gets its own.
+		var spec schema.PackageSpec
+		check(json.Unmarshal(text, &spec))
+		pkg, diagnostics, err := schema.BindSpec(spec, schema.NewNullLoader(), schema.ValidationOptions{})
+		check(err)
+		if diagnostics.HasErrors() {
+			log.Fatal(diagnostics.Errs())
+		}
+		generated, err := generate(pkg)
+		check(err)
+		for name, content := range generated {
+			file := filepath.Join(os.Args[2], language, name)
+			check(os.MkdirAll(filepath.Dir(file), 0o755))
+			check(os.WriteFile(file, content, 0o644))
+		}
+	}
+}

@@ -1,0 +1,2 @@
+// Roll out Restate services on Kubernetes with Pulumi, keeping old versions until their work ends
+package restate
