@@ -24,7 +24,7 @@ export async function readSource(file: string): Promise<Source> {
     throw new Error(`${name}: cannot be read as a file (${(error as Error).message})`, { cause: error });
   }
   if (size > MAX_BYTES) throw new Error(`${name}: ${TOO_LARGE}`);
-  const text = legacyHookDecode(Buffer.concat(chunks));
+  const text = legacyHookDecode(Buffer.concat(chunks)).replace(/\r\n?/g, "\n");
   const damaged = text.split("\n").findIndex((line) => line.includes("\uFFFD") || line.includes("\0"));
   if (damaged >= 0) throw new Error(`${name}:${damaged + 1}: this is not UTF-8 text. Save the file as UTF-8`);
   return { name, text };

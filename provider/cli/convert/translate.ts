@@ -40,7 +40,8 @@ function objectAt(root: unknown, ...path: Path): Properties {
 }
 
 const nonEmpty = (value: Properties): Properties | undefined => (Object.keys(value).length > 0 ? value : undefined);
-const title = ({ value }: Manifest): string => `${String(value.kind)} ${String(valueAt(value, ["metadata", "name"]))}`;
+const title = ({ value }: Manifest): string =>
+  [value.kind, valueAt(value, ["metadata", "name"])].filter(Boolean).join(" ");
 
 const isCustomResource = ({ value }: Manifest): boolean =>
   value.kind === "RestateDeployment" && value.apiVersion === "restate.dev/v1beta1";
