@@ -1,0 +1,12 @@
+// What the tests and the test service agree on.
+
+export interface ServiceShape {
+  /** Default "service". */
+  type?: "service" | "object" | "workflow";
+  private?: boolean;
+  /** Default: all of handlers.ts. Any other name returns the version. A workflow always has `run`. */
+  handlers?: string[];
+}
+
+/** Takes POST /GATE, and opens that gate in this pod. */
+export const gatePort = 9099;
