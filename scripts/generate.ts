@@ -5,12 +5,13 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { parseArgs } from "node:util";
 import { inRoot } from "./paths";
-import { packageSchema, schemaText } from "./schema/package";
+import { schemaText } from "./schema/package";
+import { REFERENCE, referenceText } from "./schema/reference";
 import { generateSdks } from "./sdk/generate";
 
 const { values } = parseArgs({ options: { "plugin-download-url": { type: "string" } } });
-const schema = { ...packageSchema(), pluginDownloadURL: values["plugin-download-url"] };
-writeFileSync(inRoot("provider/schema.json"), schemaText(schema));
+writeFileSync(inRoot("provider/schema.json"), schemaText(values["plugin-download-url"]));
+writeFileSync(REFERENCE, referenceText());
 
 // Generated aside, so that a failure leaves sdk/ as it was.
 const generated = mkdtempSync(path.join(tmpdir(), "restate-sdk-"));

@@ -1,6 +1,7 @@
 import { mapValues, pick } from "es-toolkit";
 import type * as z from "zod";
 import manifest from "../../package.json";
+import { components } from "../../provider/components/definitions";
 import { deploymentInputs } from "../../provider/spec/inputs";
 import { DEPLOYMENT_TYPE } from "../../provider/spec/names";
 import { deploymentOutputs } from "../../provider/spec/outputs";
@@ -9,6 +10,7 @@ import stored from "./kubernetes.generated.json";
 import { KubernetesTypes } from "./kubernetes";
 import { LANGUAGES } from "./languages";
 import type { PackageSchema, ResourceSpec } from "./model";
+import { acceptingOperatorTypes } from "./operator-types";
 import { DefinedTypes } from "./zod";
 
 interface ResourceDefinition {
@@ -41,11 +43,12 @@ function deployment(types: DefinedTypes): ResourceSpec {
   };
 }
 
-/** The package's Pulumi schema, from the definitions in provider/. */
-export function packageSchema(kubernetes = new KubernetesTypes(stored.definitions)): PackageSchema {
+/** The schema exactly as the definitions in provider/ have it. */
+export function definedSchema(kubernetes = new KubernetesTypes(stored.definitions)): PackageSchema {
   const types = new DefinedTypes(kubernetes);
   const settings = types.membersOf(providerSettings).properties;
-  const resources = { [DEPLOYMENT_TYPE]: deployment(types) };
+  const resources: Record<string, ResourceSpec> = { [DEPLOYMENT_TYPE]: deployment(types) };
+  for (const component of components) resources[component.token] = { isComponent: true, ...resource(types, component) };
   return {
     name: "restate",
     displayName: "Restate",
@@ -64,4 +67,7 @@ export function packageSchema(kubernetes = new KubernetesTypes(stored.definition
   };
 }
 
-export const schemaText = (schema = packageSchema()): string => `${JSON.stringify(schema, null, 2)}\n`;
+/** The text of provider/schema.json. */
+export function schemaText(pluginDownloadURL?: string): string {
+  return `${JSON.stringify({ ...acceptingOperatorTypes(definedSchema()), pluginDownloadURL }, null, 2)}\n`;
+}

@@ -10,10 +10,20 @@ export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
 utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
 
+export { RestateApplicationArgs } from "./restateApplication";
+export type RestateApplication = import("./restateApplication").RestateApplication;
+export const RestateApplication: typeof import("./restateApplication").RestateApplication = null as any;
+utilities.lazyLoad(exports, ["RestateApplication"], () => require("./restateApplication"));
+
 export { RestateDeploymentArgs } from "./restateDeployment";
 export type RestateDeployment = import("./restateDeployment").RestateDeployment;
 export const RestateDeployment: typeof import("./restateDeployment").RestateDeployment = null as any;
 utilities.lazyLoad(exports, ["RestateDeployment"], () => require("./restateDeployment"));
+
+export { SweeperArgs } from "./sweeper";
+export type Sweeper = import("./sweeper").Sweeper;
+export const Sweeper: typeof import("./sweeper").Sweeper = null as any;
+utilities.lazyLoad(exports, ["Sweeper"], () => require("./sweeper"));
 
 
 // Export enums:
@@ -32,8 +42,12 @@ const _module = {
     version: utilities.getVersion(),
     construct: (name: string, type: string, urn: string): pulumi.Resource => {
         switch (type) {
+            case "restate:index:RestateApplication":
+                return new RestateApplication(name, <any>undefined, { urn })
             case "restate:index:RestateDeployment":
                 return new RestateDeployment(name, <any>undefined, { urn })
+            case "restate:index:Sweeper":
+                return new Sweeper(name, <any>undefined, { urn })
             default:
                 throw new Error(`unknown resource type ${type}`);
         }

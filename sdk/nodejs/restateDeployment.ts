@@ -79,13 +79,10 @@ export class RestateDeployment extends pulumi.CustomResource {
      * @param args The arguments to use to populate this resource's properties.
      * @param opts A bag of options that control this resource's behavior.
      */
-    constructor(name: string, args: RestateDeploymentArgs, opts?: pulumi.CustomResourceOptions) {
+    constructor(name: string, args?: RestateDeploymentArgs, opts?: pulumi.CustomResourceOptions) {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
-            if (args?.spec === undefined && !opts.urn) {
-                throw new Error("Missing required property 'spec'");
-            }
             resourceInputs["apiVersion"] = args?.apiVersion;
             resourceInputs["kind"] = args?.kind;
             resourceInputs["metadata"] = args?.metadata;
@@ -124,7 +121,7 @@ export interface RestateDeploymentArgs {
      */
     metadata?: pulumi.Input<inputs.MetadataArgs | undefined>;
     /**
-     * The workload, and how its versions roll out.
+     * Required. The workload, and how its versions roll out.
      */
-    spec: pulumi.Input<inputs.RestateDeploymentSpecArgs>;
+    spec?: pulumi.Input<inputs.RestateDeploymentSpecArgs | undefined>;
 }

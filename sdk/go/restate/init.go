@@ -21,8 +21,12 @@ func (m *module) Version() semver.Version {
 
 func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi.Resource, err error) {
 	switch typ {
+	case "restate:index:RestateApplication":
+		r = &RestateApplication{}
 	case "restate:index:RestateDeployment":
 		r = &RestateDeployment{}
+	case "restate:index:Sweeper":
+		r = &Sweeper{}
 	default:
 		return nil, fmt.Errorf("unknown resource type: %s", typ)
 	}

@@ -170,10 +170,1260 @@ func (o AdminPtrOutput) Token() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+type ApplicationIngress struct {
+	// Annotations, as for the ingress controller or cert-manager. Default: none.
+	Annotations map[string]string `pulumi:"annotations"`
+	// The IngressClass. Default: the cluster's default class.
+	ClassName *string `pulumi:"className"`
+	// Where requests go that match no host or path. Default: the ingress controller's own.
+	DefaultBackend *kubernetes.IngressBackend `pulumi:"defaultBackend"`
+	// The host names to serve. The first with no wildcard gives the `url` output.
+	Hosts []string `pulumi:"hosts"`
+	// The path prefix to serve. Default: `/`.
+	Path *string `pulumi:"path"`
+	// The name of the port, from `ports`, that gets the requests. Default: the first.
+	Port *string `pulumi:"port"`
+	// The Secret that holds the certificate for `hosts`. Default: none, so plain HTTP.
+	TlsSecretName *string `pulumi:"tlsSecretName"`
+}
+
+// ApplicationIngressInput is an input type that accepts ApplicationIngressArgs and ApplicationIngressOutput values.
+// You can construct a concrete instance of `ApplicationIngressInput` via:
+//
+//	ApplicationIngressArgs{...}
+type ApplicationIngressInput interface {
+	pulumi.Input
+
+	ToApplicationIngressOutput() ApplicationIngressOutput
+	ToApplicationIngressOutputWithContext(context.Context) ApplicationIngressOutput
+}
+
+type ApplicationIngressArgs struct {
+	// Annotations, as for the ingress controller or cert-manager. Default: none.
+	Annotations pulumi.StringMapInput `pulumi:"annotations"`
+	// The IngressClass. Default: the cluster's default class.
+	ClassName pulumi.StringPtrInput `pulumi:"className"`
+	// Where requests go that match no host or path. Default: the ingress controller's own.
+	DefaultBackend kubernetes.IngressBackendPtrInput `pulumi:"defaultBackend"`
+	// The host names to serve. The first with no wildcard gives the `url` output.
+	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
+	// The path prefix to serve. Default: `/`.
+	Path pulumi.StringPtrInput `pulumi:"path"`
+	// The name of the port, from `ports`, that gets the requests. Default: the first.
+	Port pulumi.StringPtrInput `pulumi:"port"`
+	// The Secret that holds the certificate for `hosts`. Default: none, so plain HTTP.
+	TlsSecretName pulumi.StringPtrInput `pulumi:"tlsSecretName"`
+}
+
+func (ApplicationIngressArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationIngress)(nil)).Elem()
+}
+
+func (i ApplicationIngressArgs) ToApplicationIngressOutput() ApplicationIngressOutput {
+	return i.ToApplicationIngressOutputWithContext(context.Background())
+}
+
+func (i ApplicationIngressArgs) ToApplicationIngressOutputWithContext(ctx context.Context) ApplicationIngressOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationIngressOutput)
+}
+
+func (i ApplicationIngressArgs) ToApplicationIngressPtrOutput() ApplicationIngressPtrOutput {
+	return i.ToApplicationIngressPtrOutputWithContext(context.Background())
+}
+
+func (i ApplicationIngressArgs) ToApplicationIngressPtrOutputWithContext(ctx context.Context) ApplicationIngressPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationIngressOutput).ToApplicationIngressPtrOutputWithContext(ctx)
+}
+
+// ApplicationIngressPtrInput is an input type that accepts ApplicationIngressArgs, ApplicationIngressPtr and ApplicationIngressPtrOutput values.
+// You can construct a concrete instance of `ApplicationIngressPtrInput` via:
+//
+//	        ApplicationIngressArgs{...}
+//
+//	or:
+//
+//	        nil
+type ApplicationIngressPtrInput interface {
+	pulumi.Input
+
+	ToApplicationIngressPtrOutput() ApplicationIngressPtrOutput
+	ToApplicationIngressPtrOutputWithContext(context.Context) ApplicationIngressPtrOutput
+}
+
+type applicationIngressPtrType ApplicationIngressArgs
+
+func ApplicationIngressPtr(v *ApplicationIngressArgs) ApplicationIngressPtrInput {
+	return (*applicationIngressPtrType)(v)
+}
+
+func (*applicationIngressPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ApplicationIngress)(nil)).Elem()
+}
+
+func (i *applicationIngressPtrType) ToApplicationIngressPtrOutput() ApplicationIngressPtrOutput {
+	return i.ToApplicationIngressPtrOutputWithContext(context.Background())
+}
+
+func (i *applicationIngressPtrType) ToApplicationIngressPtrOutputWithContext(ctx context.Context) ApplicationIngressPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationIngressPtrOutput)
+}
+
+type ApplicationIngressOutput struct{ *pulumi.OutputState }
+
+func (ApplicationIngressOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationIngress)(nil)).Elem()
+}
+
+func (o ApplicationIngressOutput) ToApplicationIngressOutput() ApplicationIngressOutput {
+	return o
+}
+
+func (o ApplicationIngressOutput) ToApplicationIngressOutputWithContext(ctx context.Context) ApplicationIngressOutput {
+	return o
+}
+
+func (o ApplicationIngressOutput) ToApplicationIngressPtrOutput() ApplicationIngressPtrOutput {
+	return o.ToApplicationIngressPtrOutputWithContext(context.Background())
+}
+
+func (o ApplicationIngressOutput) ToApplicationIngressPtrOutputWithContext(ctx context.Context) ApplicationIngressPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ApplicationIngress) *ApplicationIngress {
+		return &v
+	}).(ApplicationIngressPtrOutput)
+}
+
+// Annotations, as for the ingress controller or cert-manager. Default: none.
+func (o ApplicationIngressOutput) Annotations() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationIngress) map[string]string { return v.Annotations }).(pulumi.StringMapOutput)
+}
+
+// The IngressClass. Default: the cluster's default class.
+func (o ApplicationIngressOutput) ClassName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationIngress) *string { return v.ClassName }).(pulumi.StringPtrOutput)
+}
+
+// Where requests go that match no host or path. Default: the ingress controller's own.
+func (o ApplicationIngressOutput) DefaultBackend() kubernetes.IngressBackendPtrOutput {
+	return o.ApplyT(func(v ApplicationIngress) *kubernetes.IngressBackend { return v.DefaultBackend }).(kubernetes.IngressBackendPtrOutput)
+}
+
+// The host names to serve. The first with no wildcard gives the `url` output.
+func (o ApplicationIngressOutput) Hosts() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ApplicationIngress) []string { return v.Hosts }).(pulumi.StringArrayOutput)
+}
+
+// The path prefix to serve. Default: `/`.
+func (o ApplicationIngressOutput) Path() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationIngress) *string { return v.Path }).(pulumi.StringPtrOutput)
+}
+
+// The name of the port, from `ports`, that gets the requests. Default: the first.
+func (o ApplicationIngressOutput) Port() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationIngress) *string { return v.Port }).(pulumi.StringPtrOutput)
+}
+
+// The Secret that holds the certificate for `hosts`. Default: none, so plain HTTP.
+func (o ApplicationIngressOutput) TlsSecretName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationIngress) *string { return v.TlsSecretName }).(pulumi.StringPtrOutput)
+}
+
+type ApplicationIngressPtrOutput struct{ *pulumi.OutputState }
+
+func (ApplicationIngressPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ApplicationIngress)(nil)).Elem()
+}
+
+func (o ApplicationIngressPtrOutput) ToApplicationIngressPtrOutput() ApplicationIngressPtrOutput {
+	return o
+}
+
+func (o ApplicationIngressPtrOutput) ToApplicationIngressPtrOutputWithContext(ctx context.Context) ApplicationIngressPtrOutput {
+	return o
+}
+
+func (o ApplicationIngressPtrOutput) Elem() ApplicationIngressOutput {
+	return o.ApplyT(func(v *ApplicationIngress) ApplicationIngress {
+		if v != nil {
+			return *v
+		}
+		var ret ApplicationIngress
+		return ret
+	}).(ApplicationIngressOutput)
+}
+
+// Annotations, as for the ingress controller or cert-manager. Default: none.
+func (o ApplicationIngressPtrOutput) Annotations() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationIngress) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Annotations
+	}).(pulumi.StringMapOutput)
+}
+
+// The IngressClass. Default: the cluster's default class.
+func (o ApplicationIngressPtrOutput) ClassName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ApplicationIngress) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ClassName
+	}).(pulumi.StringPtrOutput)
+}
+
+// Where requests go that match no host or path. Default: the ingress controller's own.
+func (o ApplicationIngressPtrOutput) DefaultBackend() kubernetes.IngressBackendPtrOutput {
+	return o.ApplyT(func(v *ApplicationIngress) *kubernetes.IngressBackend {
+		if v == nil {
+			return nil
+		}
+		return v.DefaultBackend
+	}).(kubernetes.IngressBackendPtrOutput)
+}
+
+// The host names to serve. The first with no wildcard gives the `url` output.
+func (o ApplicationIngressPtrOutput) Hosts() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ApplicationIngress) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Hosts
+	}).(pulumi.StringArrayOutput)
+}
+
+// The path prefix to serve. Default: `/`.
+func (o ApplicationIngressPtrOutput) Path() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ApplicationIngress) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Path
+	}).(pulumi.StringPtrOutput)
+}
+
+// The name of the port, from `ports`, that gets the requests. Default: the first.
+func (o ApplicationIngressPtrOutput) Port() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ApplicationIngress) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Port
+	}).(pulumi.StringPtrOutput)
+}
+
+// The Secret that holds the certificate for `hosts`. Default: none, so plain HTTP.
+func (o ApplicationIngressPtrOutput) TlsSecretName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ApplicationIngress) *string {
+		if v == nil {
+			return nil
+		}
+		return v.TlsSecretName
+	}).(pulumi.StringPtrOutput)
+}
+
+type ApplicationPort struct {
+	// The port's name. A mesh reads the protocol from a prefix such as `http` or `grpc`.
+	Name string `pulumi:"name"`
+	// The port on each node, for a `NodePort` or `LoadBalancer` service. Default: Kubernetes picks one.
+	NodePort *int `pulumi:"nodePort"`
+	// The port on which the container listens.
+	Port int `pulumi:"port"`
+	// The protocol. Default: `TCP`.
+	Protocol *PortProtocol `pulumi:"protocol"`
+	// The port's number on `service`. Default: the same as `port`.
+	ServicePort *int `pulumi:"servicePort"`
+}
+
+// ApplicationPortInput is an input type that accepts ApplicationPortArgs and ApplicationPortOutput values.
+// You can construct a concrete instance of `ApplicationPortInput` via:
+//
+//	ApplicationPortArgs{...}
+type ApplicationPortInput interface {
+	pulumi.Input
+
+	ToApplicationPortOutput() ApplicationPortOutput
+	ToApplicationPortOutputWithContext(context.Context) ApplicationPortOutput
+}
+
+type ApplicationPortArgs struct {
+	// The port's name. A mesh reads the protocol from a prefix such as `http` or `grpc`.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The port on each node, for a `NodePort` or `LoadBalancer` service. Default: Kubernetes picks one.
+	NodePort pulumi.IntPtrInput `pulumi:"nodePort"`
+	// The port on which the container listens.
+	Port pulumi.IntInput `pulumi:"port"`
+	// The protocol. Default: `TCP`.
+	Protocol PortProtocolPtrInput `pulumi:"protocol"`
+	// The port's number on `service`. Default: the same as `port`.
+	ServicePort pulumi.IntPtrInput `pulumi:"servicePort"`
+}
+
+func (ApplicationPortArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationPort)(nil)).Elem()
+}
+
+func (i ApplicationPortArgs) ToApplicationPortOutput() ApplicationPortOutput {
+	return i.ToApplicationPortOutputWithContext(context.Background())
+}
+
+func (i ApplicationPortArgs) ToApplicationPortOutputWithContext(ctx context.Context) ApplicationPortOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationPortOutput)
+}
+
+// ApplicationPortArrayInput is an input type that accepts ApplicationPortArray and ApplicationPortArrayOutput values.
+// You can construct a concrete instance of `ApplicationPortArrayInput` via:
+//
+//	ApplicationPortArray{ ApplicationPortArgs{...} }
+type ApplicationPortArrayInput interface {
+	pulumi.Input
+
+	ToApplicationPortArrayOutput() ApplicationPortArrayOutput
+	ToApplicationPortArrayOutputWithContext(context.Context) ApplicationPortArrayOutput
+}
+
+type ApplicationPortArray []ApplicationPortInput
+
+func (ApplicationPortArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ApplicationPort)(nil)).Elem()
+}
+
+func (i ApplicationPortArray) ToApplicationPortArrayOutput() ApplicationPortArrayOutput {
+	return i.ToApplicationPortArrayOutputWithContext(context.Background())
+}
+
+func (i ApplicationPortArray) ToApplicationPortArrayOutputWithContext(ctx context.Context) ApplicationPortArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationPortArrayOutput)
+}
+
+type ApplicationPortOutput struct{ *pulumi.OutputState }
+
+func (ApplicationPortOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationPort)(nil)).Elem()
+}
+
+func (o ApplicationPortOutput) ToApplicationPortOutput() ApplicationPortOutput {
+	return o
+}
+
+func (o ApplicationPortOutput) ToApplicationPortOutputWithContext(ctx context.Context) ApplicationPortOutput {
+	return o
+}
+
+// The port's name. A mesh reads the protocol from a prefix such as `http` or `grpc`.
+func (o ApplicationPortOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v ApplicationPort) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The port on each node, for a `NodePort` or `LoadBalancer` service. Default: Kubernetes picks one.
+func (o ApplicationPortOutput) NodePort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ApplicationPort) *int { return v.NodePort }).(pulumi.IntPtrOutput)
+}
+
+// The port on which the container listens.
+func (o ApplicationPortOutput) Port() pulumi.IntOutput {
+	return o.ApplyT(func(v ApplicationPort) int { return v.Port }).(pulumi.IntOutput)
+}
+
+// The protocol. Default: `TCP`.
+func (o ApplicationPortOutput) Protocol() PortProtocolPtrOutput {
+	return o.ApplyT(func(v ApplicationPort) *PortProtocol { return v.Protocol }).(PortProtocolPtrOutput)
+}
+
+// The port's number on `service`. Default: the same as `port`.
+func (o ApplicationPortOutput) ServicePort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ApplicationPort) *int { return v.ServicePort }).(pulumi.IntPtrOutput)
+}
+
+type ApplicationPortArrayOutput struct{ *pulumi.OutputState }
+
+func (ApplicationPortArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ApplicationPort)(nil)).Elem()
+}
+
+func (o ApplicationPortArrayOutput) ToApplicationPortArrayOutput() ApplicationPortArrayOutput {
+	return o
+}
+
+func (o ApplicationPortArrayOutput) ToApplicationPortArrayOutputWithContext(ctx context.Context) ApplicationPortArrayOutput {
+	return o
+}
+
+func (o ApplicationPortArrayOutput) Index(i pulumi.IntInput) ApplicationPortOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ApplicationPort {
+		return vs[0].([]ApplicationPort)[vs[1].(int)]
+	}).(ApplicationPortOutput)
+}
+
+type ApplicationRestate struct {
+	// Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+	AdditionalHeaders map[string]string `pulumi:"additionalHeaders"`
+	// Credentials for the admin API. Default: none.
+	Admin *Admin `pulumi:"admin"`
+	// Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+	Breaking []string `pulumi:"breaking"`
+	// A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+	CloudEnvironment *CloudEnvironment `pulumi:"cloudEnvironment"`
+	// On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+	DeletePolicy *DeletePolicy `pulumi:"deletePolicy"`
+	// How superseded versions and destroy wait for work. Default: see each field.
+	Drain *Drain `pulumi:"drain"`
+	// How long a version with no work keeps its pods before it is retired. Default: 300.
+	DrainDelaySeconds *int `pulumi:"drainDelaySeconds"`
+	// The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+	ServicePath *string `pulumi:"servicePath"`
+	// Options by service name, applied again after each registration. Default: none.
+	Services map[string]ServiceOptions `pulumi:"services"`
+	// Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+	TakeOver []string `pulumi:"takeOver"`
+	// How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+	TunnelMode *TunnelMode `pulumi:"tunnelMode"`
+	// Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+	UseHttp11 *bool `pulumi:"useHttp11"`
+	// How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+	WaitForRetirementSeconds *int `pulumi:"waitForRetirementSeconds"`
+}
+
+// ApplicationRestateInput is an input type that accepts ApplicationRestateArgs and ApplicationRestateOutput values.
+// You can construct a concrete instance of `ApplicationRestateInput` via:
+//
+//	ApplicationRestateArgs{...}
+type ApplicationRestateInput interface {
+	pulumi.Input
+
+	ToApplicationRestateOutput() ApplicationRestateOutput
+	ToApplicationRestateOutputWithContext(context.Context) ApplicationRestateOutput
+}
+
+type ApplicationRestateArgs struct {
+	// Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+	AdditionalHeaders pulumi.StringMapInput `pulumi:"additionalHeaders"`
+	// Credentials for the admin API. Default: none.
+	Admin AdminPtrInput `pulumi:"admin"`
+	// Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+	Breaking pulumi.StringArrayInput `pulumi:"breaking"`
+	// A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+	CloudEnvironment CloudEnvironmentPtrInput `pulumi:"cloudEnvironment"`
+	// On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+	DeletePolicy DeletePolicyPtrInput `pulumi:"deletePolicy"`
+	// How superseded versions and destroy wait for work. Default: see each field.
+	Drain DrainPtrInput `pulumi:"drain"`
+	// How long a version with no work keeps its pods before it is retired. Default: 300.
+	DrainDelaySeconds pulumi.IntPtrInput `pulumi:"drainDelaySeconds"`
+	// The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+	ServicePath pulumi.StringPtrInput `pulumi:"servicePath"`
+	// Options by service name, applied again after each registration. Default: none.
+	Services ServiceOptionsMapInput `pulumi:"services"`
+	// Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+	TakeOver pulumi.StringArrayInput `pulumi:"takeOver"`
+	// How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+	TunnelMode TunnelModePtrInput `pulumi:"tunnelMode"`
+	// Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+	UseHttp11 pulumi.BoolPtrInput `pulumi:"useHttp11"`
+	// How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+	WaitForRetirementSeconds pulumi.IntPtrInput `pulumi:"waitForRetirementSeconds"`
+}
+
+func (ApplicationRestateArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationRestate)(nil)).Elem()
+}
+
+func (i ApplicationRestateArgs) ToApplicationRestateOutput() ApplicationRestateOutput {
+	return i.ToApplicationRestateOutputWithContext(context.Background())
+}
+
+func (i ApplicationRestateArgs) ToApplicationRestateOutputWithContext(ctx context.Context) ApplicationRestateOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationRestateOutput)
+}
+
+func (i ApplicationRestateArgs) ToApplicationRestatePtrOutput() ApplicationRestatePtrOutput {
+	return i.ToApplicationRestatePtrOutputWithContext(context.Background())
+}
+
+func (i ApplicationRestateArgs) ToApplicationRestatePtrOutputWithContext(ctx context.Context) ApplicationRestatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationRestateOutput).ToApplicationRestatePtrOutputWithContext(ctx)
+}
+
+// ApplicationRestatePtrInput is an input type that accepts ApplicationRestateArgs, ApplicationRestatePtr and ApplicationRestatePtrOutput values.
+// You can construct a concrete instance of `ApplicationRestatePtrInput` via:
+//
+//	        ApplicationRestateArgs{...}
+//
+//	or:
+//
+//	        nil
+type ApplicationRestatePtrInput interface {
+	pulumi.Input
+
+	ToApplicationRestatePtrOutput() ApplicationRestatePtrOutput
+	ToApplicationRestatePtrOutputWithContext(context.Context) ApplicationRestatePtrOutput
+}
+
+type applicationRestatePtrType ApplicationRestateArgs
+
+func ApplicationRestatePtr(v *ApplicationRestateArgs) ApplicationRestatePtrInput {
+	return (*applicationRestatePtrType)(v)
+}
+
+func (*applicationRestatePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ApplicationRestate)(nil)).Elem()
+}
+
+func (i *applicationRestatePtrType) ToApplicationRestatePtrOutput() ApplicationRestatePtrOutput {
+	return i.ToApplicationRestatePtrOutputWithContext(context.Background())
+}
+
+func (i *applicationRestatePtrType) ToApplicationRestatePtrOutputWithContext(ctx context.Context) ApplicationRestatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationRestatePtrOutput)
+}
+
+type ApplicationRestateOutput struct{ *pulumi.OutputState }
+
+func (ApplicationRestateOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationRestate)(nil)).Elem()
+}
+
+func (o ApplicationRestateOutput) ToApplicationRestateOutput() ApplicationRestateOutput {
+	return o
+}
+
+func (o ApplicationRestateOutput) ToApplicationRestateOutputWithContext(ctx context.Context) ApplicationRestateOutput {
+	return o
+}
+
+func (o ApplicationRestateOutput) ToApplicationRestatePtrOutput() ApplicationRestatePtrOutput {
+	return o.ToApplicationRestatePtrOutputWithContext(context.Background())
+}
+
+func (o ApplicationRestateOutput) ToApplicationRestatePtrOutputWithContext(ctx context.Context) ApplicationRestatePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ApplicationRestate) *ApplicationRestate {
+		return &v
+	}).(ApplicationRestatePtrOutput)
+}
+
+// Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+func (o ApplicationRestateOutput) AdditionalHeaders() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationRestate) map[string]string { return v.AdditionalHeaders }).(pulumi.StringMapOutput)
+}
+
+// Credentials for the admin API. Default: none.
+func (o ApplicationRestateOutput) Admin() AdminPtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *Admin { return v.Admin }).(AdminPtrOutput)
+}
+
+// Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+func (o ApplicationRestateOutput) Breaking() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ApplicationRestate) []string { return v.Breaking }).(pulumi.StringArrayOutput)
+}
+
+// A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+func (o ApplicationRestateOutput) CloudEnvironment() CloudEnvironmentPtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *CloudEnvironment { return v.CloudEnvironment }).(CloudEnvironmentPtrOutput)
+}
+
+// On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+func (o ApplicationRestateOutput) DeletePolicy() DeletePolicyPtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *DeletePolicy { return v.DeletePolicy }).(DeletePolicyPtrOutput)
+}
+
+// How superseded versions and destroy wait for work. Default: see each field.
+func (o ApplicationRestateOutput) Drain() DrainPtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *Drain { return v.Drain }).(DrainPtrOutput)
+}
+
+// How long a version with no work keeps its pods before it is retired. Default: 300.
+func (o ApplicationRestateOutput) DrainDelaySeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *int { return v.DrainDelaySeconds }).(pulumi.IntPtrOutput)
+}
+
+// The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+func (o ApplicationRestateOutput) ServicePath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *string { return v.ServicePath }).(pulumi.StringPtrOutput)
+}
+
+// Options by service name, applied again after each registration. Default: none.
+func (o ApplicationRestateOutput) Services() ServiceOptionsMapOutput {
+	return o.ApplyT(func(v ApplicationRestate) map[string]ServiceOptions { return v.Services }).(ServiceOptionsMapOutput)
+}
+
+// Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+func (o ApplicationRestateOutput) TakeOver() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ApplicationRestate) []string { return v.TakeOver }).(pulumi.StringArrayOutput)
+}
+
+// How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+func (o ApplicationRestateOutput) TunnelMode() TunnelModePtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *TunnelMode { return v.TunnelMode }).(TunnelModePtrOutput)
+}
+
+// Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+func (o ApplicationRestateOutput) UseHttp11() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *bool { return v.UseHttp11 }).(pulumi.BoolPtrOutput)
+}
+
+// How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+func (o ApplicationRestateOutput) WaitForRetirementSeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ApplicationRestate) *int { return v.WaitForRetirementSeconds }).(pulumi.IntPtrOutput)
+}
+
+type ApplicationRestatePtrOutput struct{ *pulumi.OutputState }
+
+func (ApplicationRestatePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ApplicationRestate)(nil)).Elem()
+}
+
+func (o ApplicationRestatePtrOutput) ToApplicationRestatePtrOutput() ApplicationRestatePtrOutput {
+	return o
+}
+
+func (o ApplicationRestatePtrOutput) ToApplicationRestatePtrOutputWithContext(ctx context.Context) ApplicationRestatePtrOutput {
+	return o
+}
+
+func (o ApplicationRestatePtrOutput) Elem() ApplicationRestateOutput {
+	return o.ApplyT(func(v *ApplicationRestate) ApplicationRestate {
+		if v != nil {
+			return *v
+		}
+		var ret ApplicationRestate
+		return ret
+	}).(ApplicationRestateOutput)
+}
+
+// Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+func (o ApplicationRestatePtrOutput) AdditionalHeaders() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationRestate) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.AdditionalHeaders
+	}).(pulumi.StringMapOutput)
+}
+
+// Credentials for the admin API. Default: none.
+func (o ApplicationRestatePtrOutput) Admin() AdminPtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *Admin {
+		if v == nil {
+			return nil
+		}
+		return v.Admin
+	}).(AdminPtrOutput)
+}
+
+// Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+func (o ApplicationRestatePtrOutput) Breaking() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ApplicationRestate) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Breaking
+	}).(pulumi.StringArrayOutput)
+}
+
+// A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+func (o ApplicationRestatePtrOutput) CloudEnvironment() CloudEnvironmentPtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *CloudEnvironment {
+		if v == nil {
+			return nil
+		}
+		return v.CloudEnvironment
+	}).(CloudEnvironmentPtrOutput)
+}
+
+// On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+func (o ApplicationRestatePtrOutput) DeletePolicy() DeletePolicyPtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *DeletePolicy {
+		if v == nil {
+			return nil
+		}
+		return v.DeletePolicy
+	}).(DeletePolicyPtrOutput)
+}
+
+// How superseded versions and destroy wait for work. Default: see each field.
+func (o ApplicationRestatePtrOutput) Drain() DrainPtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *Drain {
+		if v == nil {
+			return nil
+		}
+		return v.Drain
+	}).(DrainPtrOutput)
+}
+
+// How long a version with no work keeps its pods before it is retired. Default: 300.
+func (o ApplicationRestatePtrOutput) DrainDelaySeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *int {
+		if v == nil {
+			return nil
+		}
+		return v.DrainDelaySeconds
+	}).(pulumi.IntPtrOutput)
+}
+
+// The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+func (o ApplicationRestatePtrOutput) ServicePath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ServicePath
+	}).(pulumi.StringPtrOutput)
+}
+
+// Options by service name, applied again after each registration. Default: none.
+func (o ApplicationRestatePtrOutput) Services() ServiceOptionsMapOutput {
+	return o.ApplyT(func(v *ApplicationRestate) map[string]ServiceOptions {
+		if v == nil {
+			return nil
+		}
+		return v.Services
+	}).(ServiceOptionsMapOutput)
+}
+
+// Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+func (o ApplicationRestatePtrOutput) TakeOver() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ApplicationRestate) []string {
+		if v == nil {
+			return nil
+		}
+		return v.TakeOver
+	}).(pulumi.StringArrayOutput)
+}
+
+// How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+func (o ApplicationRestatePtrOutput) TunnelMode() TunnelModePtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *TunnelMode {
+		if v == nil {
+			return nil
+		}
+		return v.TunnelMode
+	}).(TunnelModePtrOutput)
+}
+
+// Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+func (o ApplicationRestatePtrOutput) UseHttp11() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.UseHttp11
+	}).(pulumi.BoolPtrOutput)
+}
+
+// How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+func (o ApplicationRestatePtrOutput) WaitForRetirementSeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ApplicationRestate) *int {
+		if v == nil {
+			return nil
+		}
+		return v.WaitForRetirementSeconds
+	}).(pulumi.IntPtrOutput)
+}
+
+type ApplicationService struct {
+	// Annotations, as for a cloud's load balancer. Default: none.
+	Annotations map[string]string `pulumi:"annotations"`
+	// Addresses of nodes at which the Service also answers. Default: none.
+	ExternalIPs []string `pulumi:"externalIPs"`
+	// How the Service is reached. Default: `ClusterIP`. With `LoadBalancer`, `up` waits for its address.
+	Type *ServiceType `pulumi:"type"`
+}
+
+// ApplicationServiceInput is an input type that accepts ApplicationServiceArgs and ApplicationServiceOutput values.
+// You can construct a concrete instance of `ApplicationServiceInput` via:
+//
+//	ApplicationServiceArgs{...}
+type ApplicationServiceInput interface {
+	pulumi.Input
+
+	ToApplicationServiceOutput() ApplicationServiceOutput
+	ToApplicationServiceOutputWithContext(context.Context) ApplicationServiceOutput
+}
+
+type ApplicationServiceArgs struct {
+	// Annotations, as for a cloud's load balancer. Default: none.
+	Annotations pulumi.StringMapInput `pulumi:"annotations"`
+	// Addresses of nodes at which the Service also answers. Default: none.
+	ExternalIPs pulumi.StringArrayInput `pulumi:"externalIPs"`
+	// How the Service is reached. Default: `ClusterIP`. With `LoadBalancer`, `up` waits for its address.
+	Type ServiceTypePtrInput `pulumi:"type"`
+}
+
+func (ApplicationServiceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationService)(nil)).Elem()
+}
+
+func (i ApplicationServiceArgs) ToApplicationServiceOutput() ApplicationServiceOutput {
+	return i.ToApplicationServiceOutputWithContext(context.Background())
+}
+
+func (i ApplicationServiceArgs) ToApplicationServiceOutputWithContext(ctx context.Context) ApplicationServiceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationServiceOutput)
+}
+
+func (i ApplicationServiceArgs) ToApplicationServicePtrOutput() ApplicationServicePtrOutput {
+	return i.ToApplicationServicePtrOutputWithContext(context.Background())
+}
+
+func (i ApplicationServiceArgs) ToApplicationServicePtrOutputWithContext(ctx context.Context) ApplicationServicePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationServiceOutput).ToApplicationServicePtrOutputWithContext(ctx)
+}
+
+// ApplicationServicePtrInput is an input type that accepts ApplicationServiceArgs, ApplicationServicePtr and ApplicationServicePtrOutput values.
+// You can construct a concrete instance of `ApplicationServicePtrInput` via:
+//
+//	        ApplicationServiceArgs{...}
+//
+//	or:
+//
+//	        nil
+type ApplicationServicePtrInput interface {
+	pulumi.Input
+
+	ToApplicationServicePtrOutput() ApplicationServicePtrOutput
+	ToApplicationServicePtrOutputWithContext(context.Context) ApplicationServicePtrOutput
+}
+
+type applicationServicePtrType ApplicationServiceArgs
+
+func ApplicationServicePtr(v *ApplicationServiceArgs) ApplicationServicePtrInput {
+	return (*applicationServicePtrType)(v)
+}
+
+func (*applicationServicePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ApplicationService)(nil)).Elem()
+}
+
+func (i *applicationServicePtrType) ToApplicationServicePtrOutput() ApplicationServicePtrOutput {
+	return i.ToApplicationServicePtrOutputWithContext(context.Background())
+}
+
+func (i *applicationServicePtrType) ToApplicationServicePtrOutputWithContext(ctx context.Context) ApplicationServicePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationServicePtrOutput)
+}
+
+type ApplicationServiceOutput struct{ *pulumi.OutputState }
+
+func (ApplicationServiceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationService)(nil)).Elem()
+}
+
+func (o ApplicationServiceOutput) ToApplicationServiceOutput() ApplicationServiceOutput {
+	return o
+}
+
+func (o ApplicationServiceOutput) ToApplicationServiceOutputWithContext(ctx context.Context) ApplicationServiceOutput {
+	return o
+}
+
+func (o ApplicationServiceOutput) ToApplicationServicePtrOutput() ApplicationServicePtrOutput {
+	return o.ToApplicationServicePtrOutputWithContext(context.Background())
+}
+
+func (o ApplicationServiceOutput) ToApplicationServicePtrOutputWithContext(ctx context.Context) ApplicationServicePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ApplicationService) *ApplicationService {
+		return &v
+	}).(ApplicationServicePtrOutput)
+}
+
+// Annotations, as for a cloud's load balancer. Default: none.
+func (o ApplicationServiceOutput) Annotations() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationService) map[string]string { return v.Annotations }).(pulumi.StringMapOutput)
+}
+
+// Addresses of nodes at which the Service also answers. Default: none.
+func (o ApplicationServiceOutput) ExternalIPs() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ApplicationService) []string { return v.ExternalIPs }).(pulumi.StringArrayOutput)
+}
+
+// How the Service is reached. Default: `ClusterIP`. With `LoadBalancer`, `up` waits for its address.
+func (o ApplicationServiceOutput) Type() ServiceTypePtrOutput {
+	return o.ApplyT(func(v ApplicationService) *ServiceType { return v.Type }).(ServiceTypePtrOutput)
+}
+
+type ApplicationServicePtrOutput struct{ *pulumi.OutputState }
+
+func (ApplicationServicePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ApplicationService)(nil)).Elem()
+}
+
+func (o ApplicationServicePtrOutput) ToApplicationServicePtrOutput() ApplicationServicePtrOutput {
+	return o
+}
+
+func (o ApplicationServicePtrOutput) ToApplicationServicePtrOutputWithContext(ctx context.Context) ApplicationServicePtrOutput {
+	return o
+}
+
+func (o ApplicationServicePtrOutput) Elem() ApplicationServiceOutput {
+	return o.ApplyT(func(v *ApplicationService) ApplicationService {
+		if v != nil {
+			return *v
+		}
+		var ret ApplicationService
+		return ret
+	}).(ApplicationServiceOutput)
+}
+
+// Annotations, as for a cloud's load balancer. Default: none.
+func (o ApplicationServicePtrOutput) Annotations() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationService) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Annotations
+	}).(pulumi.StringMapOutput)
+}
+
+// Addresses of nodes at which the Service also answers. Default: none.
+func (o ApplicationServicePtrOutput) ExternalIPs() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ApplicationService) []string {
+		if v == nil {
+			return nil
+		}
+		return v.ExternalIPs
+	}).(pulumi.StringArrayOutput)
+}
+
+// How the Service is reached. Default: `ClusterIP`. With `LoadBalancer`, `up` waits for its address.
+func (o ApplicationServicePtrOutput) Type() ServiceTypePtrOutput {
+	return o.ApplyT(func(v *ApplicationService) *ServiceType {
+		if v == nil {
+			return nil
+		}
+		return v.Type
+	}).(ServiceTypePtrOutput)
+}
+
+type ApplicationServiceAccount struct {
+	// Annotations for the account that is made, as for a cloud's workload identity. Default: none.
+	Annotations map[string]string `pulumi:"annotations"`
+	// The name of an account that is managed elsewhere. Default: one is made, named as the application.
+	Existing *string `pulumi:"existing"`
+	// Whether pods get a token for the Kubernetes API. Default: true with `rules` or `clusterRules`, the account's own setting with `existing`, else false.
+	MountToken *bool `pulumi:"mountToken"`
+}
+
+// ApplicationServiceAccountInput is an input type that accepts ApplicationServiceAccountArgs and ApplicationServiceAccountOutput values.
+// You can construct a concrete instance of `ApplicationServiceAccountInput` via:
+//
+//	ApplicationServiceAccountArgs{...}
+type ApplicationServiceAccountInput interface {
+	pulumi.Input
+
+	ToApplicationServiceAccountOutput() ApplicationServiceAccountOutput
+	ToApplicationServiceAccountOutputWithContext(context.Context) ApplicationServiceAccountOutput
+}
+
+type ApplicationServiceAccountArgs struct {
+	// Annotations for the account that is made, as for a cloud's workload identity. Default: none.
+	Annotations pulumi.StringMapInput `pulumi:"annotations"`
+	// The name of an account that is managed elsewhere. Default: one is made, named as the application.
+	Existing pulumi.StringPtrInput `pulumi:"existing"`
+	// Whether pods get a token for the Kubernetes API. Default: true with `rules` or `clusterRules`, the account's own setting with `existing`, else false.
+	MountToken pulumi.BoolPtrInput `pulumi:"mountToken"`
+}
+
+func (ApplicationServiceAccountArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationServiceAccount)(nil)).Elem()
+}
+
+func (i ApplicationServiceAccountArgs) ToApplicationServiceAccountOutput() ApplicationServiceAccountOutput {
+	return i.ToApplicationServiceAccountOutputWithContext(context.Background())
+}
+
+func (i ApplicationServiceAccountArgs) ToApplicationServiceAccountOutputWithContext(ctx context.Context) ApplicationServiceAccountOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationServiceAccountOutput)
+}
+
+func (i ApplicationServiceAccountArgs) ToApplicationServiceAccountPtrOutput() ApplicationServiceAccountPtrOutput {
+	return i.ToApplicationServiceAccountPtrOutputWithContext(context.Background())
+}
+
+func (i ApplicationServiceAccountArgs) ToApplicationServiceAccountPtrOutputWithContext(ctx context.Context) ApplicationServiceAccountPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationServiceAccountOutput).ToApplicationServiceAccountPtrOutputWithContext(ctx)
+}
+
+// ApplicationServiceAccountPtrInput is an input type that accepts ApplicationServiceAccountArgs, ApplicationServiceAccountPtr and ApplicationServiceAccountPtrOutput values.
+// You can construct a concrete instance of `ApplicationServiceAccountPtrInput` via:
+//
+//	        ApplicationServiceAccountArgs{...}
+//
+//	or:
+//
+//	        nil
+type ApplicationServiceAccountPtrInput interface {
+	pulumi.Input
+
+	ToApplicationServiceAccountPtrOutput() ApplicationServiceAccountPtrOutput
+	ToApplicationServiceAccountPtrOutputWithContext(context.Context) ApplicationServiceAccountPtrOutput
+}
+
+type applicationServiceAccountPtrType ApplicationServiceAccountArgs
+
+func ApplicationServiceAccountPtr(v *ApplicationServiceAccountArgs) ApplicationServiceAccountPtrInput {
+	return (*applicationServiceAccountPtrType)(v)
+}
+
+func (*applicationServiceAccountPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ApplicationServiceAccount)(nil)).Elem()
+}
+
+func (i *applicationServiceAccountPtrType) ToApplicationServiceAccountPtrOutput() ApplicationServiceAccountPtrOutput {
+	return i.ToApplicationServiceAccountPtrOutputWithContext(context.Background())
+}
+
+func (i *applicationServiceAccountPtrType) ToApplicationServiceAccountPtrOutputWithContext(ctx context.Context) ApplicationServiceAccountPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationServiceAccountPtrOutput)
+}
+
+type ApplicationServiceAccountOutput struct{ *pulumi.OutputState }
+
+func (ApplicationServiceAccountOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationServiceAccount)(nil)).Elem()
+}
+
+func (o ApplicationServiceAccountOutput) ToApplicationServiceAccountOutput() ApplicationServiceAccountOutput {
+	return o
+}
+
+func (o ApplicationServiceAccountOutput) ToApplicationServiceAccountOutputWithContext(ctx context.Context) ApplicationServiceAccountOutput {
+	return o
+}
+
+func (o ApplicationServiceAccountOutput) ToApplicationServiceAccountPtrOutput() ApplicationServiceAccountPtrOutput {
+	return o.ToApplicationServiceAccountPtrOutputWithContext(context.Background())
+}
+
+func (o ApplicationServiceAccountOutput) ToApplicationServiceAccountPtrOutputWithContext(ctx context.Context) ApplicationServiceAccountPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ApplicationServiceAccount) *ApplicationServiceAccount {
+		return &v
+	}).(ApplicationServiceAccountPtrOutput)
+}
+
+// Annotations for the account that is made, as for a cloud's workload identity. Default: none.
+func (o ApplicationServiceAccountOutput) Annotations() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationServiceAccount) map[string]string { return v.Annotations }).(pulumi.StringMapOutput)
+}
+
+// The name of an account that is managed elsewhere. Default: one is made, named as the application.
+func (o ApplicationServiceAccountOutput) Existing() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationServiceAccount) *string { return v.Existing }).(pulumi.StringPtrOutput)
+}
+
+// Whether pods get a token for the Kubernetes API. Default: true with `rules` or `clusterRules`, the account's own setting with `existing`, else false.
+func (o ApplicationServiceAccountOutput) MountToken() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ApplicationServiceAccount) *bool { return v.MountToken }).(pulumi.BoolPtrOutput)
+}
+
+type ApplicationServiceAccountPtrOutput struct{ *pulumi.OutputState }
+
+func (ApplicationServiceAccountPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ApplicationServiceAccount)(nil)).Elem()
+}
+
+func (o ApplicationServiceAccountPtrOutput) ToApplicationServiceAccountPtrOutput() ApplicationServiceAccountPtrOutput {
+	return o
+}
+
+func (o ApplicationServiceAccountPtrOutput) ToApplicationServiceAccountPtrOutputWithContext(ctx context.Context) ApplicationServiceAccountPtrOutput {
+	return o
+}
+
+func (o ApplicationServiceAccountPtrOutput) Elem() ApplicationServiceAccountOutput {
+	return o.ApplyT(func(v *ApplicationServiceAccount) ApplicationServiceAccount {
+		if v != nil {
+			return *v
+		}
+		var ret ApplicationServiceAccount
+		return ret
+	}).(ApplicationServiceAccountOutput)
+}
+
+// Annotations for the account that is made, as for a cloud's workload identity. Default: none.
+func (o ApplicationServiceAccountPtrOutput) Annotations() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationServiceAccount) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Annotations
+	}).(pulumi.StringMapOutput)
+}
+
+// The name of an account that is managed elsewhere. Default: one is made, named as the application.
+func (o ApplicationServiceAccountPtrOutput) Existing() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ApplicationServiceAccount) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Existing
+	}).(pulumi.StringPtrOutput)
+}
+
+// Whether pods get a token for the Kubernetes API. Default: true with `rules` or `clusterRules`, the account's own setting with `existing`, else false.
+func (o ApplicationServiceAccountPtrOutput) MountToken() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ApplicationServiceAccount) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.MountToken
+	}).(pulumi.BoolPtrOutput)
+}
+
+type ApplicationVolume struct {
+	// Whether the volume is listed in Velero's `backup.velero.io/backup-volumes` annotation. Default: false.
+	Backup *bool `pulumi:"backup"`
+	// A PersistentVolumeClaim to make, named `NAME-VOLUME`.
+	Claim *Claim `pulumi:"claim"`
+	// A ConfigMap, or some of its `items`.
+	ConfigMap *kubernetes.ConfigMapVolumeSource `pulumi:"configMap"`
+	// Scratch space that lives as long as the pod.
+	EmptyDir *kubernetes.EmptyDirVolumeSource `pulumi:"emptyDir"`
+	// The name of a claim that is managed elsewhere. If only one pod can mount it, set `strategy` yourself.
+	ExistingClaim *string `pulumi:"existingClaim"`
+	// A path on the node. The `baseline` and `restricted` Pod Security levels refuse it.
+	HostPath *kubernetes.HostPathVolumeSource `pulumi:"hostPath"`
+	// A Secret, or some of its `items`.
+	Secret *kubernetes.SecretVolumeSource `pulumi:"secret"`
+}
+
+// ApplicationVolumeInput is an input type that accepts ApplicationVolumeArgs and ApplicationVolumeOutput values.
+// You can construct a concrete instance of `ApplicationVolumeInput` via:
+//
+//	ApplicationVolumeArgs{...}
+type ApplicationVolumeInput interface {
+	pulumi.Input
+
+	ToApplicationVolumeOutput() ApplicationVolumeOutput
+	ToApplicationVolumeOutputWithContext(context.Context) ApplicationVolumeOutput
+}
+
+type ApplicationVolumeArgs struct {
+	// Whether the volume is listed in Velero's `backup.velero.io/backup-volumes` annotation. Default: false.
+	Backup pulumi.BoolPtrInput `pulumi:"backup"`
+	// A PersistentVolumeClaim to make, named `NAME-VOLUME`.
+	Claim ClaimPtrInput `pulumi:"claim"`
+	// A ConfigMap, or some of its `items`.
+	ConfigMap kubernetes.ConfigMapVolumeSourcePtrInput `pulumi:"configMap"`
+	// Scratch space that lives as long as the pod.
+	EmptyDir kubernetes.EmptyDirVolumeSourcePtrInput `pulumi:"emptyDir"`
+	// The name of a claim that is managed elsewhere. If only one pod can mount it, set `strategy` yourself.
+	ExistingClaim pulumi.StringPtrInput `pulumi:"existingClaim"`
+	// A path on the node. The `baseline` and `restricted` Pod Security levels refuse it.
+	HostPath kubernetes.HostPathVolumeSourcePtrInput `pulumi:"hostPath"`
+	// A Secret, or some of its `items`.
+	Secret kubernetes.SecretVolumeSourcePtrInput `pulumi:"secret"`
+}
+
+func (ApplicationVolumeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationVolume)(nil)).Elem()
+}
+
+func (i ApplicationVolumeArgs) ToApplicationVolumeOutput() ApplicationVolumeOutput {
+	return i.ToApplicationVolumeOutputWithContext(context.Background())
+}
+
+func (i ApplicationVolumeArgs) ToApplicationVolumeOutputWithContext(ctx context.Context) ApplicationVolumeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationVolumeOutput)
+}
+
+// ApplicationVolumeMapInput is an input type that accepts ApplicationVolumeMap and ApplicationVolumeMapOutput values.
+// You can construct a concrete instance of `ApplicationVolumeMapInput` via:
+//
+//	ApplicationVolumeMap{ "key": ApplicationVolumeArgs{...} }
+type ApplicationVolumeMapInput interface {
+	pulumi.Input
+
+	ToApplicationVolumeMapOutput() ApplicationVolumeMapOutput
+	ToApplicationVolumeMapOutputWithContext(context.Context) ApplicationVolumeMapOutput
+}
+
+type ApplicationVolumeMap map[string]ApplicationVolumeInput
+
+func (ApplicationVolumeMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ApplicationVolume)(nil)).Elem()
+}
+
+func (i ApplicationVolumeMap) ToApplicationVolumeMapOutput() ApplicationVolumeMapOutput {
+	return i.ToApplicationVolumeMapOutputWithContext(context.Background())
+}
+
+func (i ApplicationVolumeMap) ToApplicationVolumeMapOutputWithContext(ctx context.Context) ApplicationVolumeMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ApplicationVolumeMapOutput)
+}
+
+type ApplicationVolumeOutput struct{ *pulumi.OutputState }
+
+func (ApplicationVolumeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ApplicationVolume)(nil)).Elem()
+}
+
+func (o ApplicationVolumeOutput) ToApplicationVolumeOutput() ApplicationVolumeOutput {
+	return o
+}
+
+func (o ApplicationVolumeOutput) ToApplicationVolumeOutputWithContext(ctx context.Context) ApplicationVolumeOutput {
+	return o
+}
+
+// Whether the volume is listed in Velero's `backup.velero.io/backup-volumes` annotation. Default: false.
+func (o ApplicationVolumeOutput) Backup() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ApplicationVolume) *bool { return v.Backup }).(pulumi.BoolPtrOutput)
+}
+
+// A PersistentVolumeClaim to make, named `NAME-VOLUME`.
+func (o ApplicationVolumeOutput) Claim() ClaimPtrOutput {
+	return o.ApplyT(func(v ApplicationVolume) *Claim { return v.Claim }).(ClaimPtrOutput)
+}
+
+// A ConfigMap, or some of its `items`.
+func (o ApplicationVolumeOutput) ConfigMap() kubernetes.ConfigMapVolumeSourcePtrOutput {
+	return o.ApplyT(func(v ApplicationVolume) *kubernetes.ConfigMapVolumeSource { return v.ConfigMap }).(kubernetes.ConfigMapVolumeSourcePtrOutput)
+}
+
+// Scratch space that lives as long as the pod.
+func (o ApplicationVolumeOutput) EmptyDir() kubernetes.EmptyDirVolumeSourcePtrOutput {
+	return o.ApplyT(func(v ApplicationVolume) *kubernetes.EmptyDirVolumeSource { return v.EmptyDir }).(kubernetes.EmptyDirVolumeSourcePtrOutput)
+}
+
+// The name of a claim that is managed elsewhere. If only one pod can mount it, set `strategy` yourself.
+func (o ApplicationVolumeOutput) ExistingClaim() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationVolume) *string { return v.ExistingClaim }).(pulumi.StringPtrOutput)
+}
+
+// A path on the node. The `baseline` and `restricted` Pod Security levels refuse it.
+func (o ApplicationVolumeOutput) HostPath() kubernetes.HostPathVolumeSourcePtrOutput {
+	return o.ApplyT(func(v ApplicationVolume) *kubernetes.HostPathVolumeSource { return v.HostPath }).(kubernetes.HostPathVolumeSourcePtrOutput)
+}
+
+// A Secret, or some of its `items`.
+func (o ApplicationVolumeOutput) Secret() kubernetes.SecretVolumeSourcePtrOutput {
+	return o.ApplyT(func(v ApplicationVolume) *kubernetes.SecretVolumeSource { return v.Secret }).(kubernetes.SecretVolumeSourcePtrOutput)
+}
+
+type ApplicationVolumeMapOutput struct{ *pulumi.OutputState }
+
+func (ApplicationVolumeMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]ApplicationVolume)(nil)).Elem()
+}
+
+func (o ApplicationVolumeMapOutput) ToApplicationVolumeMapOutput() ApplicationVolumeMapOutput {
+	return o
+}
+
+func (o ApplicationVolumeMapOutput) ToApplicationVolumeMapOutputWithContext(ctx context.Context) ApplicationVolumeMapOutput {
+	return o
+}
+
+func (o ApplicationVolumeMapOutput) MapIndex(k pulumi.StringInput) ApplicationVolumeOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) ApplicationVolume {
+		return vs[0].(map[string]ApplicationVolume)[vs[1].(string)]
+	}).(ApplicationVolumeOutput)
+}
+
 type Autoscaling struct {
 	// How fast to scale, as in a HorizontalPodAutoscaler. Default: Kubernetes' own.
 	Behavior *kubernetes.HorizontalPodAutoscalerBehavior `pulumi:"behavior"`
-	// The most pods.
+	// Required. The most pods.
 	MaxReplicas int `pulumi:"maxReplicas"`
 	// What to scale on, as in a HorizontalPodAutoscaler. Default: 80% of requested CPU.
 	Metrics []kubernetes.MetricSpec `pulumi:"metrics"`
@@ -195,7 +1445,7 @@ type AutoscalingInput interface {
 type AutoscalingArgs struct {
 	// How fast to scale, as in a HorizontalPodAutoscaler. Default: Kubernetes' own.
 	Behavior kubernetes.HorizontalPodAutoscalerBehaviorPtrInput `pulumi:"behavior"`
-	// The most pods.
+	// Required. The most pods.
 	MaxReplicas pulumi.IntInput `pulumi:"maxReplicas"`
 	// What to scale on, as in a HorizontalPodAutoscaler. Default: 80% of requested CPU.
 	Metrics kubernetes.MetricSpecArrayInput `pulumi:"metrics"`
@@ -285,7 +1535,7 @@ func (o AutoscalingOutput) Behavior() kubernetes.HorizontalPodAutoscalerBehavior
 	return o.ApplyT(func(v Autoscaling) *kubernetes.HorizontalPodAutoscalerBehavior { return v.Behavior }).(kubernetes.HorizontalPodAutoscalerBehaviorPtrOutput)
 }
 
-// The most pods.
+// Required. The most pods.
 func (o AutoscalingOutput) MaxReplicas() pulumi.IntOutput {
 	return o.ApplyT(func(v Autoscaling) int { return v.MaxReplicas }).(pulumi.IntOutput)
 }
@@ -334,7 +1584,7 @@ func (o AutoscalingPtrOutput) Behavior() kubernetes.HorizontalPodAutoscalerBehav
 	}).(kubernetes.HorizontalPodAutoscalerBehaviorPtrOutput)
 }
 
-// The most pods.
+// Required. The most pods.
 func (o AutoscalingPtrOutput) MaxReplicas() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Autoscaling) *int {
 		if v == nil {
@@ -362,6 +1612,200 @@ func (o AutoscalingPtrOutput) MinReplicas() pulumi.IntPtrOutput {
 		}
 		return v.MinReplicas
 	}).(pulumi.IntPtrOutput)
+}
+
+type Claim struct {
+	// How the claim can be mounted. Default: `ReadWriteOnce`. Without a `Many` mode the application has one pod and rolls out by `Recreate`.
+	AccessModes []AccessMode `pulumi:"accessModes"`
+	// Whether the claim and its data stay after destroy, or after the volume is dropped. Default: true. With false it is deleted after the last version that uses it.
+	Keep *bool `pulumi:"keep"`
+	// How much storage to ask for, such as `10Gi`. It can grow if the class allows that, and never shrink.
+	Size string `pulumi:"size"`
+	// The StorageClass. Default: the cluster's default class. It cannot change once the claim exists.
+	StorageClass *string `pulumi:"storageClass"`
+}
+
+// ClaimInput is an input type that accepts ClaimArgs and ClaimOutput values.
+// You can construct a concrete instance of `ClaimInput` via:
+//
+//	ClaimArgs{...}
+type ClaimInput interface {
+	pulumi.Input
+
+	ToClaimOutput() ClaimOutput
+	ToClaimOutputWithContext(context.Context) ClaimOutput
+}
+
+type ClaimArgs struct {
+	// How the claim can be mounted. Default: `ReadWriteOnce`. Without a `Many` mode the application has one pod and rolls out by `Recreate`.
+	AccessModes AccessModeArrayInput `pulumi:"accessModes"`
+	// Whether the claim and its data stay after destroy, or after the volume is dropped. Default: true. With false it is deleted after the last version that uses it.
+	Keep pulumi.BoolPtrInput `pulumi:"keep"`
+	// How much storage to ask for, such as `10Gi`. It can grow if the class allows that, and never shrink.
+	Size pulumi.StringInput `pulumi:"size"`
+	// The StorageClass. Default: the cluster's default class. It cannot change once the claim exists.
+	StorageClass pulumi.StringPtrInput `pulumi:"storageClass"`
+}
+
+func (ClaimArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Claim)(nil)).Elem()
+}
+
+func (i ClaimArgs) ToClaimOutput() ClaimOutput {
+	return i.ToClaimOutputWithContext(context.Background())
+}
+
+func (i ClaimArgs) ToClaimOutputWithContext(ctx context.Context) ClaimOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClaimOutput)
+}
+
+func (i ClaimArgs) ToClaimPtrOutput() ClaimPtrOutput {
+	return i.ToClaimPtrOutputWithContext(context.Background())
+}
+
+func (i ClaimArgs) ToClaimPtrOutputWithContext(ctx context.Context) ClaimPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClaimOutput).ToClaimPtrOutputWithContext(ctx)
+}
+
+// ClaimPtrInput is an input type that accepts ClaimArgs, ClaimPtr and ClaimPtrOutput values.
+// You can construct a concrete instance of `ClaimPtrInput` via:
+//
+//	        ClaimArgs{...}
+//
+//	or:
+//
+//	        nil
+type ClaimPtrInput interface {
+	pulumi.Input
+
+	ToClaimPtrOutput() ClaimPtrOutput
+	ToClaimPtrOutputWithContext(context.Context) ClaimPtrOutput
+}
+
+type claimPtrType ClaimArgs
+
+func ClaimPtr(v *ClaimArgs) ClaimPtrInput {
+	return (*claimPtrType)(v)
+}
+
+func (*claimPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Claim)(nil)).Elem()
+}
+
+func (i *claimPtrType) ToClaimPtrOutput() ClaimPtrOutput {
+	return i.ToClaimPtrOutputWithContext(context.Background())
+}
+
+func (i *claimPtrType) ToClaimPtrOutputWithContext(ctx context.Context) ClaimPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClaimPtrOutput)
+}
+
+type ClaimOutput struct{ *pulumi.OutputState }
+
+func (ClaimOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Claim)(nil)).Elem()
+}
+
+func (o ClaimOutput) ToClaimOutput() ClaimOutput {
+	return o
+}
+
+func (o ClaimOutput) ToClaimOutputWithContext(ctx context.Context) ClaimOutput {
+	return o
+}
+
+func (o ClaimOutput) ToClaimPtrOutput() ClaimPtrOutput {
+	return o.ToClaimPtrOutputWithContext(context.Background())
+}
+
+func (o ClaimOutput) ToClaimPtrOutputWithContext(ctx context.Context) ClaimPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Claim) *Claim {
+		return &v
+	}).(ClaimPtrOutput)
+}
+
+// How the claim can be mounted. Default: `ReadWriteOnce`. Without a `Many` mode the application has one pod and rolls out by `Recreate`.
+func (o ClaimOutput) AccessModes() AccessModeArrayOutput {
+	return o.ApplyT(func(v Claim) []AccessMode { return v.AccessModes }).(AccessModeArrayOutput)
+}
+
+// Whether the claim and its data stay after destroy, or after the volume is dropped. Default: true. With false it is deleted after the last version that uses it.
+func (o ClaimOutput) Keep() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Claim) *bool { return v.Keep }).(pulumi.BoolPtrOutput)
+}
+
+// How much storage to ask for, such as `10Gi`. It can grow if the class allows that, and never shrink.
+func (o ClaimOutput) Size() pulumi.StringOutput {
+	return o.ApplyT(func(v Claim) string { return v.Size }).(pulumi.StringOutput)
+}
+
+// The StorageClass. Default: the cluster's default class. It cannot change once the claim exists.
+func (o ClaimOutput) StorageClass() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Claim) *string { return v.StorageClass }).(pulumi.StringPtrOutput)
+}
+
+type ClaimPtrOutput struct{ *pulumi.OutputState }
+
+func (ClaimPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Claim)(nil)).Elem()
+}
+
+func (o ClaimPtrOutput) ToClaimPtrOutput() ClaimPtrOutput {
+	return o
+}
+
+func (o ClaimPtrOutput) ToClaimPtrOutputWithContext(ctx context.Context) ClaimPtrOutput {
+	return o
+}
+
+func (o ClaimPtrOutput) Elem() ClaimOutput {
+	return o.ApplyT(func(v *Claim) Claim {
+		if v != nil {
+			return *v
+		}
+		var ret Claim
+		return ret
+	}).(ClaimOutput)
+}
+
+// How the claim can be mounted. Default: `ReadWriteOnce`. Without a `Many` mode the application has one pod and rolls out by `Recreate`.
+func (o ClaimPtrOutput) AccessModes() AccessModeArrayOutput {
+	return o.ApplyT(func(v *Claim) []AccessMode {
+		if v == nil {
+			return nil
+		}
+		return v.AccessModes
+	}).(AccessModeArrayOutput)
+}
+
+// Whether the claim and its data stay after destroy, or after the volume is dropped. Default: true. With false it is deleted after the last version that uses it.
+func (o ClaimPtrOutput) Keep() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Claim) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Keep
+	}).(pulumi.BoolPtrOutput)
+}
+
+// How much storage to ask for, such as `10Gi`. It can grow if the class allows that, and never shrink.
+func (o ClaimPtrOutput) Size() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Claim) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Size
+	}).(pulumi.StringPtrOutput)
+}
+
+// The StorageClass. Default: the cluster's default class. It cannot change once the claim exists.
+func (o ClaimPtrOutput) StorageClass() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Claim) *string {
+		if v == nil {
+			return nil
+		}
+		return v.StorageClass
+	}).(pulumi.StringPtrOutput)
 }
 
 type CloudEnvironment struct {
@@ -1249,6 +2693,295 @@ func (o HoldPtrOutput) Reason() HoldReasonPtrOutput {
 	}).(HoldReasonPtrOutput)
 }
 
+type Istio struct {
+	// The labels of the gateway's pods. Default: `istio: ingressgateway`.
+	GatewaySelector map[string]string `pulumi:"gatewaySelector"`
+	// The host names that the gateway serves over HTTP or HTTPS. Default: none, so no HTTP route.
+	Hosts []string `pulumi:"hosts"`
+	// Whether plain HTTP is redirected to HTTPS, and not served. Default: true with `tlsSecretName`.
+	HttpsRedirect *bool `pulumi:"httpsRedirect"`
+	// Whether the pods demand the mesh's mutual TLS. `Strict` shuts out a Restate that is outside the mesh; `StrictExceptRestate` lets it in. Default: the mesh's own policy.
+	Mtls *MutualTls `pulumi:"mtls"`
+	// The name of the port, from `ports`, that gets the requests. Default: the first.
+	Port *string `pulumi:"port"`
+	// Whether the gateway demands a certificate signed by the `ca.crt` in `tlsSecretName`. Default: false.
+	RequireClientCertificate *bool `pulumi:"requireClientCertificate"`
+	// TLS connections to port 443 that are passed through to a port by server name. Default: none.
+	SniRoutes []SniRoute `pulumi:"sniRoutes"`
+	// The Secret, in the gateway's namespace, with the certificate for `hosts`. Default: none, so plain HTTP.
+	TlsSecretName *string `pulumi:"tlsSecretName"`
+	// Tracing by the pods' proxies. Default: the mesh's own settings.
+	Tracing *Tracing `pulumi:"tracing"`
+}
+
+// IstioInput is an input type that accepts IstioArgs and IstioOutput values.
+// You can construct a concrete instance of `IstioInput` via:
+//
+//	IstioArgs{...}
+type IstioInput interface {
+	pulumi.Input
+
+	ToIstioOutput() IstioOutput
+	ToIstioOutputWithContext(context.Context) IstioOutput
+}
+
+type IstioArgs struct {
+	// The labels of the gateway's pods. Default: `istio: ingressgateway`.
+	GatewaySelector pulumi.StringMapInput `pulumi:"gatewaySelector"`
+	// The host names that the gateway serves over HTTP or HTTPS. Default: none, so no HTTP route.
+	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
+	// Whether plain HTTP is redirected to HTTPS, and not served. Default: true with `tlsSecretName`.
+	HttpsRedirect pulumi.BoolPtrInput `pulumi:"httpsRedirect"`
+	// Whether the pods demand the mesh's mutual TLS. `Strict` shuts out a Restate that is outside the mesh; `StrictExceptRestate` lets it in. Default: the mesh's own policy.
+	Mtls MutualTlsPtrInput `pulumi:"mtls"`
+	// The name of the port, from `ports`, that gets the requests. Default: the first.
+	Port pulumi.StringPtrInput `pulumi:"port"`
+	// Whether the gateway demands a certificate signed by the `ca.crt` in `tlsSecretName`. Default: false.
+	RequireClientCertificate pulumi.BoolPtrInput `pulumi:"requireClientCertificate"`
+	// TLS connections to port 443 that are passed through to a port by server name. Default: none.
+	SniRoutes SniRouteArrayInput `pulumi:"sniRoutes"`
+	// The Secret, in the gateway's namespace, with the certificate for `hosts`. Default: none, so plain HTTP.
+	TlsSecretName pulumi.StringPtrInput `pulumi:"tlsSecretName"`
+	// Tracing by the pods' proxies. Default: the mesh's own settings.
+	Tracing TracingPtrInput `pulumi:"tracing"`
+}
+
+func (IstioArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Istio)(nil)).Elem()
+}
+
+func (i IstioArgs) ToIstioOutput() IstioOutput {
+	return i.ToIstioOutputWithContext(context.Background())
+}
+
+func (i IstioArgs) ToIstioOutputWithContext(ctx context.Context) IstioOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IstioOutput)
+}
+
+func (i IstioArgs) ToIstioPtrOutput() IstioPtrOutput {
+	return i.ToIstioPtrOutputWithContext(context.Background())
+}
+
+func (i IstioArgs) ToIstioPtrOutputWithContext(ctx context.Context) IstioPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IstioOutput).ToIstioPtrOutputWithContext(ctx)
+}
+
+// IstioPtrInput is an input type that accepts IstioArgs, IstioPtr and IstioPtrOutput values.
+// You can construct a concrete instance of `IstioPtrInput` via:
+//
+//	        IstioArgs{...}
+//
+//	or:
+//
+//	        nil
+type IstioPtrInput interface {
+	pulumi.Input
+
+	ToIstioPtrOutput() IstioPtrOutput
+	ToIstioPtrOutputWithContext(context.Context) IstioPtrOutput
+}
+
+type istioPtrType IstioArgs
+
+func IstioPtr(v *IstioArgs) IstioPtrInput {
+	return (*istioPtrType)(v)
+}
+
+func (*istioPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Istio)(nil)).Elem()
+}
+
+func (i *istioPtrType) ToIstioPtrOutput() IstioPtrOutput {
+	return i.ToIstioPtrOutputWithContext(context.Background())
+}
+
+func (i *istioPtrType) ToIstioPtrOutputWithContext(ctx context.Context) IstioPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IstioPtrOutput)
+}
+
+type IstioOutput struct{ *pulumi.OutputState }
+
+func (IstioOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Istio)(nil)).Elem()
+}
+
+func (o IstioOutput) ToIstioOutput() IstioOutput {
+	return o
+}
+
+func (o IstioOutput) ToIstioOutputWithContext(ctx context.Context) IstioOutput {
+	return o
+}
+
+func (o IstioOutput) ToIstioPtrOutput() IstioPtrOutput {
+	return o.ToIstioPtrOutputWithContext(context.Background())
+}
+
+func (o IstioOutput) ToIstioPtrOutputWithContext(ctx context.Context) IstioPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Istio) *Istio {
+		return &v
+	}).(IstioPtrOutput)
+}
+
+// The labels of the gateway's pods. Default: `istio: ingressgateway`.
+func (o IstioOutput) GatewaySelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v Istio) map[string]string { return v.GatewaySelector }).(pulumi.StringMapOutput)
+}
+
+// The host names that the gateway serves over HTTP or HTTPS. Default: none, so no HTTP route.
+func (o IstioOutput) Hosts() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Istio) []string { return v.Hosts }).(pulumi.StringArrayOutput)
+}
+
+// Whether plain HTTP is redirected to HTTPS, and not served. Default: true with `tlsSecretName`.
+func (o IstioOutput) HttpsRedirect() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Istio) *bool { return v.HttpsRedirect }).(pulumi.BoolPtrOutput)
+}
+
+// Whether the pods demand the mesh's mutual TLS. `Strict` shuts out a Restate that is outside the mesh; `StrictExceptRestate` lets it in. Default: the mesh's own policy.
+func (o IstioOutput) Mtls() MutualTlsPtrOutput {
+	return o.ApplyT(func(v Istio) *MutualTls { return v.Mtls }).(MutualTlsPtrOutput)
+}
+
+// The name of the port, from `ports`, that gets the requests. Default: the first.
+func (o IstioOutput) Port() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Istio) *string { return v.Port }).(pulumi.StringPtrOutput)
+}
+
+// Whether the gateway demands a certificate signed by the `ca.crt` in `tlsSecretName`. Default: false.
+func (o IstioOutput) RequireClientCertificate() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Istio) *bool { return v.RequireClientCertificate }).(pulumi.BoolPtrOutput)
+}
+
+// TLS connections to port 443 that are passed through to a port by server name. Default: none.
+func (o IstioOutput) SniRoutes() SniRouteArrayOutput {
+	return o.ApplyT(func(v Istio) []SniRoute { return v.SniRoutes }).(SniRouteArrayOutput)
+}
+
+// The Secret, in the gateway's namespace, with the certificate for `hosts`. Default: none, so plain HTTP.
+func (o IstioOutput) TlsSecretName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Istio) *string { return v.TlsSecretName }).(pulumi.StringPtrOutput)
+}
+
+// Tracing by the pods' proxies. Default: the mesh's own settings.
+func (o IstioOutput) Tracing() TracingPtrOutput {
+	return o.ApplyT(func(v Istio) *Tracing { return v.Tracing }).(TracingPtrOutput)
+}
+
+type IstioPtrOutput struct{ *pulumi.OutputState }
+
+func (IstioPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Istio)(nil)).Elem()
+}
+
+func (o IstioPtrOutput) ToIstioPtrOutput() IstioPtrOutput {
+	return o
+}
+
+func (o IstioPtrOutput) ToIstioPtrOutputWithContext(ctx context.Context) IstioPtrOutput {
+	return o
+}
+
+func (o IstioPtrOutput) Elem() IstioOutput {
+	return o.ApplyT(func(v *Istio) Istio {
+		if v != nil {
+			return *v
+		}
+		var ret Istio
+		return ret
+	}).(IstioOutput)
+}
+
+// The labels of the gateway's pods. Default: `istio: ingressgateway`.
+func (o IstioPtrOutput) GatewaySelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *Istio) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.GatewaySelector
+	}).(pulumi.StringMapOutput)
+}
+
+// The host names that the gateway serves over HTTP or HTTPS. Default: none, so no HTTP route.
+func (o IstioPtrOutput) Hosts() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Istio) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Hosts
+	}).(pulumi.StringArrayOutput)
+}
+
+// Whether plain HTTP is redirected to HTTPS, and not served. Default: true with `tlsSecretName`.
+func (o IstioPtrOutput) HttpsRedirect() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Istio) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.HttpsRedirect
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Whether the pods demand the mesh's mutual TLS. `Strict` shuts out a Restate that is outside the mesh; `StrictExceptRestate` lets it in. Default: the mesh's own policy.
+func (o IstioPtrOutput) Mtls() MutualTlsPtrOutput {
+	return o.ApplyT(func(v *Istio) *MutualTls {
+		if v == nil {
+			return nil
+		}
+		return v.Mtls
+	}).(MutualTlsPtrOutput)
+}
+
+// The name of the port, from `ports`, that gets the requests. Default: the first.
+func (o IstioPtrOutput) Port() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Istio) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Port
+	}).(pulumi.StringPtrOutput)
+}
+
+// Whether the gateway demands a certificate signed by the `ca.crt` in `tlsSecretName`. Default: false.
+func (o IstioPtrOutput) RequireClientCertificate() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Istio) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.RequireClientCertificate
+	}).(pulumi.BoolPtrOutput)
+}
+
+// TLS connections to port 443 that are passed through to a port by server name. Default: none.
+func (o IstioPtrOutput) SniRoutes() SniRouteArrayOutput {
+	return o.ApplyT(func(v *Istio) []SniRoute {
+		if v == nil {
+			return nil
+		}
+		return v.SniRoutes
+	}).(SniRouteArrayOutput)
+}
+
+// The Secret, in the gateway's namespace, with the certificate for `hosts`. Default: none, so plain HTTP.
+func (o IstioPtrOutput) TlsSecretName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Istio) *string {
+		if v == nil {
+			return nil
+		}
+		return v.TlsSecretName
+	}).(pulumi.StringPtrOutput)
+}
+
+// Tracing by the pods' proxies. Default: the mesh's own settings.
+func (o IstioPtrOutput) Tracing() TracingPtrOutput {
+	return o.ApplyT(func(v *Istio) *Tracing {
+		if v == nil {
+			return nil
+		}
+		return v.Tracing
+	}).(TracingPtrOutput)
+}
+
 type LatestService struct {
 	// Whether the Service exists. Default: false.
 	Enabled *bool `pulumi:"enabled"`
@@ -1580,6 +3313,130 @@ func (o MetadataPtrOutput) Namespace() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+type Mount struct {
+	// Where the volume appears in the container.
+	Path string `pulumi:"path"`
+	// Whether writes are refused. Default: false.
+	ReadOnly *bool `pulumi:"readOnly"`
+	// The file or folder of the volume to mount. Default: all of it.
+	SubPath *string `pulumi:"subPath"`
+	// A name from `volumes`.
+	Volume string `pulumi:"volume"`
+}
+
+// MountInput is an input type that accepts MountArgs and MountOutput values.
+// You can construct a concrete instance of `MountInput` via:
+//
+//	MountArgs{...}
+type MountInput interface {
+	pulumi.Input
+
+	ToMountOutput() MountOutput
+	ToMountOutputWithContext(context.Context) MountOutput
+}
+
+type MountArgs struct {
+	// Where the volume appears in the container.
+	Path pulumi.StringInput `pulumi:"path"`
+	// Whether writes are refused. Default: false.
+	ReadOnly pulumi.BoolPtrInput `pulumi:"readOnly"`
+	// The file or folder of the volume to mount. Default: all of it.
+	SubPath pulumi.StringPtrInput `pulumi:"subPath"`
+	// A name from `volumes`.
+	Volume pulumi.StringInput `pulumi:"volume"`
+}
+
+func (MountArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Mount)(nil)).Elem()
+}
+
+func (i MountArgs) ToMountOutput() MountOutput {
+	return i.ToMountOutputWithContext(context.Background())
+}
+
+func (i MountArgs) ToMountOutputWithContext(ctx context.Context) MountOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(MountOutput)
+}
+
+// MountArrayInput is an input type that accepts MountArray and MountArrayOutput values.
+// You can construct a concrete instance of `MountArrayInput` via:
+//
+//	MountArray{ MountArgs{...} }
+type MountArrayInput interface {
+	pulumi.Input
+
+	ToMountArrayOutput() MountArrayOutput
+	ToMountArrayOutputWithContext(context.Context) MountArrayOutput
+}
+
+type MountArray []MountInput
+
+func (MountArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Mount)(nil)).Elem()
+}
+
+func (i MountArray) ToMountArrayOutput() MountArrayOutput {
+	return i.ToMountArrayOutputWithContext(context.Background())
+}
+
+func (i MountArray) ToMountArrayOutputWithContext(ctx context.Context) MountArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(MountArrayOutput)
+}
+
+type MountOutput struct{ *pulumi.OutputState }
+
+func (MountOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Mount)(nil)).Elem()
+}
+
+func (o MountOutput) ToMountOutput() MountOutput {
+	return o
+}
+
+func (o MountOutput) ToMountOutputWithContext(ctx context.Context) MountOutput {
+	return o
+}
+
+// Where the volume appears in the container.
+func (o MountOutput) Path() pulumi.StringOutput {
+	return o.ApplyT(func(v Mount) string { return v.Path }).(pulumi.StringOutput)
+}
+
+// Whether writes are refused. Default: false.
+func (o MountOutput) ReadOnly() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Mount) *bool { return v.ReadOnly }).(pulumi.BoolPtrOutput)
+}
+
+// The file or folder of the volume to mount. Default: all of it.
+func (o MountOutput) SubPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Mount) *string { return v.SubPath }).(pulumi.StringPtrOutput)
+}
+
+// A name from `volumes`.
+func (o MountOutput) Volume() pulumi.StringOutput {
+	return o.ApplyT(func(v Mount) string { return v.Volume }).(pulumi.StringOutput)
+}
+
+type MountArrayOutput struct{ *pulumi.OutputState }
+
+func (MountArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Mount)(nil)).Elem()
+}
+
+func (o MountArrayOutput) ToMountArrayOutput() MountArrayOutput {
+	return o
+}
+
+func (o MountArrayOutput) ToMountArrayOutputWithContext(ctx context.Context) MountArrayOutput {
+	return o
+}
+
+func (o MountArrayOutput) Index(i pulumi.IntInput) MountOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Mount {
+		return vs[0].([]Mount)[vs[1].(int)]
+	}).(MountOutput)
+}
+
 type Register struct {
 	// The name of a RestateCloudEnvironment, which is read with its token. When `cloudEnvironment` gives the values inline, nothing is read and this is only a name.
 	Cloud *string `pulumi:"cloud"`
@@ -1625,6 +3482,47 @@ func (i RegisterArgs) ToRegisterOutputWithContext(ctx context.Context) RegisterO
 	return pulumi.ToOutputWithContext(ctx, i).(RegisterOutput)
 }
 
+func (i RegisterArgs) ToRegisterPtrOutput() RegisterPtrOutput {
+	return i.ToRegisterPtrOutputWithContext(context.Background())
+}
+
+func (i RegisterArgs) ToRegisterPtrOutputWithContext(ctx context.Context) RegisterPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RegisterOutput).ToRegisterPtrOutputWithContext(ctx)
+}
+
+// RegisterPtrInput is an input type that accepts RegisterArgs, RegisterPtr and RegisterPtrOutput values.
+// You can construct a concrete instance of `RegisterPtrInput` via:
+//
+//	        RegisterArgs{...}
+//
+//	or:
+//
+//	        nil
+type RegisterPtrInput interface {
+	pulumi.Input
+
+	ToRegisterPtrOutput() RegisterPtrOutput
+	ToRegisterPtrOutputWithContext(context.Context) RegisterPtrOutput
+}
+
+type registerPtrType RegisterArgs
+
+func RegisterPtr(v *RegisterArgs) RegisterPtrInput {
+	return (*registerPtrType)(v)
+}
+
+func (*registerPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Register)(nil)).Elem()
+}
+
+func (i *registerPtrType) ToRegisterPtrOutput() RegisterPtrOutput {
+	return i.ToRegisterPtrOutputWithContext(context.Background())
+}
+
+func (i *registerPtrType) ToRegisterPtrOutputWithContext(ctx context.Context) RegisterPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RegisterPtrOutput)
+}
+
 type RegisterOutput struct{ *pulumi.OutputState }
 
 func (RegisterOutput) ElementType() reflect.Type {
@@ -1637,6 +3535,16 @@ func (o RegisterOutput) ToRegisterOutput() RegisterOutput {
 
 func (o RegisterOutput) ToRegisterOutputWithContext(ctx context.Context) RegisterOutput {
 	return o
+}
+
+func (o RegisterOutput) ToRegisterPtrOutput() RegisterPtrOutput {
+	return o.ToRegisterPtrOutputWithContext(context.Background())
+}
+
+func (o RegisterOutput) ToRegisterPtrOutputWithContext(ctx context.Context) RegisterPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Register) *Register {
+		return &v
+	}).(RegisterPtrOutput)
 }
 
 // The name of a RestateCloudEnvironment, which is read with its token. When `cloudEnvironment` gives the values inline, nothing is read and this is only a name.
@@ -1659,13 +3567,77 @@ func (o RegisterOutput) Url() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Register) *string { return v.Url }).(pulumi.StringPtrOutput)
 }
 
+type RegisterPtrOutput struct{ *pulumi.OutputState }
+
+func (RegisterPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Register)(nil)).Elem()
+}
+
+func (o RegisterPtrOutput) ToRegisterPtrOutput() RegisterPtrOutput {
+	return o
+}
+
+func (o RegisterPtrOutput) ToRegisterPtrOutputWithContext(ctx context.Context) RegisterPtrOutput {
+	return o
+}
+
+func (o RegisterPtrOutput) Elem() RegisterOutput {
+	return o.ApplyT(func(v *Register) Register {
+		if v != nil {
+			return *v
+		}
+		var ret Register
+		return ret
+	}).(RegisterOutput)
+}
+
+// The name of a RestateCloudEnvironment, which is read with its token. When `cloudEnvironment` gives the values inline, nothing is read and this is only a name.
+func (o RegisterPtrOutput) Cloud() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Register) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Cloud
+	}).(pulumi.StringPtrOutput)
+}
+
+// The name of a RestateCluster: its Service `restate`, port 9070, in the namespace of that name. Pods get the label `allow.restate.dev/NAME=true`, which its network policy asks for.
+func (o RegisterPtrOutput) Cluster() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Register) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Cluster
+	}).(pulumi.StringPtrOutput)
+}
+
+// A Service in front of the admin API. From outside the cluster it is reached by port-forward.
+func (o RegisterPtrOutput) Service() ServiceReferencePtrOutput {
+	return o.ApplyT(func(v *Register) *ServiceReference {
+		if v == nil {
+			return nil
+		}
+		return v.Service
+	}).(ServiceReferencePtrOutput)
+}
+
+// The admin API's URL; a path prefix is kept. An http:// URL whose host is `SERVICE.NAMESPACE.svc`, with or without the cluster domain, is reached by port-forward. Any other must be reachable from where Pulumi runs.
+func (o RegisterPtrOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Register) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Url
+	}).(pulumi.StringPtrOutput)
+}
+
 type RestateDeploymentSpec struct {
 	// A HorizontalPodAutoscaler for each superseded version that still runs. Default: none.
 	Autoscaling *Autoscaling `pulumi:"autoscaling"`
 	// Variables and files for the container that serves Restate, frozen for each version. Default: none. A change makes a new version.
 	Config *Config `pulumi:"config"`
 	// Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
-	DeploymentMode *DeploymentMode `pulumi:"deploymentMode"`
+	DeploymentMode *string `pulumi:"deploymentMode"`
 	// A PodDisruptionBudget for each running version. Default: none.
 	DisruptionBudget *DisruptionBudget `pulumi:"disruptionBudget"`
 	// A HorizontalPodAutoscaler for the latest version, which then decides its size. Default: none.
@@ -1682,7 +3654,7 @@ type RestateDeploymentSpec struct {
 	ProgressDeadlineSeconds *int `pulumi:"progressDeadlineSeconds"`
 	// The latest version's size. Default: 1. At 0 its pods stop, even with unfinished work, and a new version stays a candidate.
 	Replicas *int `pulumi:"replicas"`
-	// How versions are registered, drained and retired.
+	// Required. How versions are registered, drained and retired.
 	Restate RestateSpec `pulumi:"restate"`
 	// How many retired versions are kept, with no pods, for rollback. Default: 10.
 	RevisionHistoryLimit *int `pulumi:"revisionHistoryLimit"`
@@ -1692,7 +3664,7 @@ type RestateDeploymentSpec struct {
 	Selector *kubernetes.LabelSelector `pulumi:"selector"`
 	// How pods are replaced. Default: the new version comes up whole beside the old one.
 	Strategy *Strategy `pulumi:"strategy"`
-	// The pods of a version. Any change makes a new version.
+	// Required. The pods of a version. Any change makes a new version.
 	Template kubernetes.PodTemplateSpec `pulumi:"template"`
 }
 
@@ -1713,7 +3685,7 @@ type RestateDeploymentSpecArgs struct {
 	// Variables and files for the container that serves Restate, frozen for each version. Default: none. A change makes a new version.
 	Config ConfigPtrInput `pulumi:"config"`
 	// Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
-	DeploymentMode DeploymentModePtrInput `pulumi:"deploymentMode"`
+	DeploymentMode pulumi.StringPtrInput `pulumi:"deploymentMode"`
 	// A PodDisruptionBudget for each running version. Default: none.
 	DisruptionBudget DisruptionBudgetPtrInput `pulumi:"disruptionBudget"`
 	// A HorizontalPodAutoscaler for the latest version, which then decides its size. Default: none.
@@ -1730,7 +3702,7 @@ type RestateDeploymentSpecArgs struct {
 	ProgressDeadlineSeconds pulumi.IntPtrInput `pulumi:"progressDeadlineSeconds"`
 	// The latest version's size. Default: 1. At 0 its pods stop, even with unfinished work, and a new version stays a candidate.
 	Replicas pulumi.IntPtrInput `pulumi:"replicas"`
-	// How versions are registered, drained and retired.
+	// Required. How versions are registered, drained and retired.
 	Restate RestateSpecInput `pulumi:"restate"`
 	// How many retired versions are kept, with no pods, for rollback. Default: 10.
 	RevisionHistoryLimit pulumi.IntPtrInput `pulumi:"revisionHistoryLimit"`
@@ -1740,7 +3712,7 @@ type RestateDeploymentSpecArgs struct {
 	Selector kubernetes.LabelSelectorPtrInput `pulumi:"selector"`
 	// How pods are replaced. Default: the new version comes up whole beside the old one.
 	Strategy StrategyPtrInput `pulumi:"strategy"`
-	// The pods of a version. Any change makes a new version.
+	// Required. The pods of a version. Any change makes a new version.
 	Template kubernetes.PodTemplateSpecInput `pulumi:"template"`
 }
 
@@ -1754,6 +3726,47 @@ func (i RestateDeploymentSpecArgs) ToRestateDeploymentSpecOutput() RestateDeploy
 
 func (i RestateDeploymentSpecArgs) ToRestateDeploymentSpecOutputWithContext(ctx context.Context) RestateDeploymentSpecOutput {
 	return pulumi.ToOutputWithContext(ctx, i).(RestateDeploymentSpecOutput)
+}
+
+func (i RestateDeploymentSpecArgs) ToRestateDeploymentSpecPtrOutput() RestateDeploymentSpecPtrOutput {
+	return i.ToRestateDeploymentSpecPtrOutputWithContext(context.Background())
+}
+
+func (i RestateDeploymentSpecArgs) ToRestateDeploymentSpecPtrOutputWithContext(ctx context.Context) RestateDeploymentSpecPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RestateDeploymentSpecOutput).ToRestateDeploymentSpecPtrOutputWithContext(ctx)
+}
+
+// RestateDeploymentSpecPtrInput is an input type that accepts RestateDeploymentSpecArgs, RestateDeploymentSpecPtr and RestateDeploymentSpecPtrOutput values.
+// You can construct a concrete instance of `RestateDeploymentSpecPtrInput` via:
+//
+//	        RestateDeploymentSpecArgs{...}
+//
+//	or:
+//
+//	        nil
+type RestateDeploymentSpecPtrInput interface {
+	pulumi.Input
+
+	ToRestateDeploymentSpecPtrOutput() RestateDeploymentSpecPtrOutput
+	ToRestateDeploymentSpecPtrOutputWithContext(context.Context) RestateDeploymentSpecPtrOutput
+}
+
+type restateDeploymentSpecPtrType RestateDeploymentSpecArgs
+
+func RestateDeploymentSpecPtr(v *RestateDeploymentSpecArgs) RestateDeploymentSpecPtrInput {
+	return (*restateDeploymentSpecPtrType)(v)
+}
+
+func (*restateDeploymentSpecPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**RestateDeploymentSpec)(nil)).Elem()
+}
+
+func (i *restateDeploymentSpecPtrType) ToRestateDeploymentSpecPtrOutput() RestateDeploymentSpecPtrOutput {
+	return i.ToRestateDeploymentSpecPtrOutputWithContext(context.Background())
+}
+
+func (i *restateDeploymentSpecPtrType) ToRestateDeploymentSpecPtrOutputWithContext(ctx context.Context) RestateDeploymentSpecPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RestateDeploymentSpecPtrOutput)
 }
 
 type RestateDeploymentSpecOutput struct{ *pulumi.OutputState }
@@ -1770,6 +3783,16 @@ func (o RestateDeploymentSpecOutput) ToRestateDeploymentSpecOutputWithContext(ct
 	return o
 }
 
+func (o RestateDeploymentSpecOutput) ToRestateDeploymentSpecPtrOutput() RestateDeploymentSpecPtrOutput {
+	return o.ToRestateDeploymentSpecPtrOutputWithContext(context.Background())
+}
+
+func (o RestateDeploymentSpecOutput) ToRestateDeploymentSpecPtrOutputWithContext(ctx context.Context) RestateDeploymentSpecPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v RestateDeploymentSpec) *RestateDeploymentSpec {
+		return &v
+	}).(RestateDeploymentSpecPtrOutput)
+}
+
 // A HorizontalPodAutoscaler for each superseded version that still runs. Default: none.
 func (o RestateDeploymentSpecOutput) Autoscaling() AutoscalingPtrOutput {
 	return o.ApplyT(func(v RestateDeploymentSpec) *Autoscaling { return v.Autoscaling }).(AutoscalingPtrOutput)
@@ -1781,8 +3804,8 @@ func (o RestateDeploymentSpecOutput) Config() ConfigPtrOutput {
 }
 
 // Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
-func (o RestateDeploymentSpecOutput) DeploymentMode() DeploymentModePtrOutput {
-	return o.ApplyT(func(v RestateDeploymentSpec) *DeploymentMode { return v.DeploymentMode }).(DeploymentModePtrOutput)
+func (o RestateDeploymentSpecOutput) DeploymentMode() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v RestateDeploymentSpec) *string { return v.DeploymentMode }).(pulumi.StringPtrOutput)
 }
 
 // A PodDisruptionBudget for each running version. Default: none.
@@ -1825,7 +3848,7 @@ func (o RestateDeploymentSpecOutput) Replicas() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v RestateDeploymentSpec) *int { return v.Replicas }).(pulumi.IntPtrOutput)
 }
 
-// How versions are registered, drained and retired.
+// Required. How versions are registered, drained and retired.
 func (o RestateDeploymentSpecOutput) Restate() RestateSpecOutput {
 	return o.ApplyT(func(v RestateDeploymentSpec) RestateSpec { return v.Restate }).(RestateSpecOutput)
 }
@@ -1850,9 +3873,203 @@ func (o RestateDeploymentSpecOutput) Strategy() StrategyPtrOutput {
 	return o.ApplyT(func(v RestateDeploymentSpec) *Strategy { return v.Strategy }).(StrategyPtrOutput)
 }
 
-// The pods of a version. Any change makes a new version.
+// Required. The pods of a version. Any change makes a new version.
 func (o RestateDeploymentSpecOutput) Template() kubernetes.PodTemplateSpecOutput {
 	return o.ApplyT(func(v RestateDeploymentSpec) kubernetes.PodTemplateSpec { return v.Template }).(kubernetes.PodTemplateSpecOutput)
+}
+
+type RestateDeploymentSpecPtrOutput struct{ *pulumi.OutputState }
+
+func (RestateDeploymentSpecPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**RestateDeploymentSpec)(nil)).Elem()
+}
+
+func (o RestateDeploymentSpecPtrOutput) ToRestateDeploymentSpecPtrOutput() RestateDeploymentSpecPtrOutput {
+	return o
+}
+
+func (o RestateDeploymentSpecPtrOutput) ToRestateDeploymentSpecPtrOutputWithContext(ctx context.Context) RestateDeploymentSpecPtrOutput {
+	return o
+}
+
+func (o RestateDeploymentSpecPtrOutput) Elem() RestateDeploymentSpecOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) RestateDeploymentSpec {
+		if v != nil {
+			return *v
+		}
+		var ret RestateDeploymentSpec
+		return ret
+	}).(RestateDeploymentSpecOutput)
+}
+
+// A HorizontalPodAutoscaler for each superseded version that still runs. Default: none.
+func (o RestateDeploymentSpecPtrOutput) Autoscaling() AutoscalingPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *Autoscaling {
+		if v == nil {
+			return nil
+		}
+		return v.Autoscaling
+	}).(AutoscalingPtrOutput)
+}
+
+// Variables and files for the container that serves Restate, frozen for each version. Default: none. A change makes a new version.
+func (o RestateDeploymentSpecPtrOutput) Config() ConfigPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *Config {
+		if v == nil {
+			return nil
+		}
+		return v.Config
+	}).(ConfigPtrOutput)
+}
+
+// Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
+func (o RestateDeploymentSpecPtrOutput) DeploymentMode() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *string {
+		if v == nil {
+			return nil
+		}
+		return v.DeploymentMode
+	}).(pulumi.StringPtrOutput)
+}
+
+// A PodDisruptionBudget for each running version. Default: none.
+func (o RestateDeploymentSpecPtrOutput) DisruptionBudget() DisruptionBudgetPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *DisruptionBudget {
+		if v == nil {
+			return nil
+		}
+		return v.DisruptionBudget
+	}).(DisruptionBudgetPtrOutput)
+}
+
+// A HorizontalPodAutoscaler for the latest version, which then decides its size. Default: none.
+func (o RestateDeploymentSpecPtrOutput) LatestAutoscaling() AutoscalingPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *Autoscaling {
+		if v == nil {
+			return nil
+		}
+		return v.LatestAutoscaling
+	}).(AutoscalingPtrOutput)
+}
+
+// A Service `NAME-latest` for every container port of the latest version alone. Default: none.
+func (o RestateDeploymentSpecPtrOutput) LatestService() LatestServicePtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *LatestService {
+		if v == nil {
+			return nil
+		}
+		return v.LatestService
+	}).(LatestServicePtrOutput)
+}
+
+// How often a crashing container of a new version may restart before the rollout fails. Default: 3.
+func (o RestateDeploymentSpecPtrOutput) MaxRestarts() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxRestarts
+	}).(pulumi.IntPtrOutput)
+}
+
+// How long a pod must be ready to count as available. Default: 0.
+func (o RestateDeploymentSpecPtrOutput) MinReadySeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MinReadySeconds
+	}).(pulumi.IntPtrOutput)
+}
+
+// Whether a new version stays a candidate: running and checked by Restate, but given no calls. Default: false.
+func (o RestateDeploymentSpecPtrOutput) Paused() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Paused
+	}).(pulumi.BoolPtrOutput)
+}
+
+// How long a rollout may go without progress before it fails. Default: 600.
+func (o RestateDeploymentSpecPtrOutput) ProgressDeadlineSeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *int {
+		if v == nil {
+			return nil
+		}
+		return v.ProgressDeadlineSeconds
+	}).(pulumi.IntPtrOutput)
+}
+
+// The latest version's size. Default: 1. At 0 its pods stop, even with unfinished work, and a new version stays a candidate.
+func (o RestateDeploymentSpecPtrOutput) Replicas() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Replicas
+	}).(pulumi.IntPtrOutput)
+}
+
+// Required. How versions are registered, drained and retired.
+func (o RestateDeploymentSpecPtrOutput) Restate() RestateSpecPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *RestateSpec {
+		if v == nil {
+			return nil
+		}
+		return &v.Restate
+	}).(RestateSpecPtrOutput)
+}
+
+// How many retired versions are kept, with no pods, for rollback. Default: 10.
+func (o RestateDeploymentSpecPtrOutput) RevisionHistoryLimit() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *int {
+		if v == nil {
+			return nil
+		}
+		return v.RevisionHistoryLimit
+	}).(pulumi.IntPtrOutput)
+}
+
+// Serves a retained revision, with the configuration that it had, for as long as this is set. Default: the template is served.
+func (o RestateDeploymentSpecPtrOutput) RollbackTo() RollbackToPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *RollbackTo {
+		if v == nil {
+			return nil
+		}
+		return v.RollbackTo
+	}).(RollbackToPtrOutput)
+}
+
+// A selector that matches the template's labels. Default: `restate.dev/owned-by=NAME`. A change makes a new version.
+func (o RestateDeploymentSpecPtrOutput) Selector() kubernetes.LabelSelectorPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *kubernetes.LabelSelector {
+		if v == nil {
+			return nil
+		}
+		return v.Selector
+	}).(kubernetes.LabelSelectorPtrOutput)
+}
+
+// How pods are replaced. Default: the new version comes up whole beside the old one.
+func (o RestateDeploymentSpecPtrOutput) Strategy() StrategyPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *Strategy {
+		if v == nil {
+			return nil
+		}
+		return v.Strategy
+	}).(StrategyPtrOutput)
+}
+
+// Required. The pods of a version. Any change makes a new version.
+func (o RestateDeploymentSpecPtrOutput) Template() kubernetes.PodTemplateSpecPtrOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) *kubernetes.PodTemplateSpec {
+		if v == nil {
+			return nil
+		}
+		return &v.Template
+	}).(kubernetes.PodTemplateSpecPtrOutput)
 }
 
 type RestateSpec struct {
@@ -1870,7 +4087,7 @@ type RestateSpec struct {
 	Drain *Drain `pulumi:"drain"`
 	// How long a version with no work keeps its pods before it is retired. Default: 300.
 	DrainDelaySeconds *int `pulumi:"drainDelaySeconds"`
-	// Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+	// Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
 	Register Register `pulumi:"register"`
 	// The path at which the pods serve Restate. Default: `/`. A change makes a new version.
 	ServicePath *string `pulumi:"servicePath"`
@@ -1879,7 +4096,7 @@ type RestateSpec struct {
 	// Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
 	TakeOver []string `pulumi:"takeOver"`
 	// How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
-	TunnelMode *TunnelMode `pulumi:"tunnelMode"`
+	TunnelMode *string `pulumi:"tunnelMode"`
 	// Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
 	UseHttp11 *bool `pulumi:"useHttp11"`
 	// How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
@@ -1912,7 +4129,7 @@ type RestateSpecArgs struct {
 	Drain DrainPtrInput `pulumi:"drain"`
 	// How long a version with no work keeps its pods before it is retired. Default: 300.
 	DrainDelaySeconds pulumi.IntPtrInput `pulumi:"drainDelaySeconds"`
-	// Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+	// Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
 	Register RegisterInput `pulumi:"register"`
 	// The path at which the pods serve Restate. Default: `/`. A change makes a new version.
 	ServicePath pulumi.StringPtrInput `pulumi:"servicePath"`
@@ -1921,7 +4138,7 @@ type RestateSpecArgs struct {
 	// Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
 	TakeOver pulumi.StringArrayInput `pulumi:"takeOver"`
 	// How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
-	TunnelMode TunnelModePtrInput `pulumi:"tunnelMode"`
+	TunnelMode pulumi.StringPtrInput `pulumi:"tunnelMode"`
 	// Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
 	UseHttp11 pulumi.BoolPtrInput `pulumi:"useHttp11"`
 	// How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
@@ -1940,6 +4157,47 @@ func (i RestateSpecArgs) ToRestateSpecOutputWithContext(ctx context.Context) Res
 	return pulumi.ToOutputWithContext(ctx, i).(RestateSpecOutput)
 }
 
+func (i RestateSpecArgs) ToRestateSpecPtrOutput() RestateSpecPtrOutput {
+	return i.ToRestateSpecPtrOutputWithContext(context.Background())
+}
+
+func (i RestateSpecArgs) ToRestateSpecPtrOutputWithContext(ctx context.Context) RestateSpecPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RestateSpecOutput).ToRestateSpecPtrOutputWithContext(ctx)
+}
+
+// RestateSpecPtrInput is an input type that accepts RestateSpecArgs, RestateSpecPtr and RestateSpecPtrOutput values.
+// You can construct a concrete instance of `RestateSpecPtrInput` via:
+//
+//	        RestateSpecArgs{...}
+//
+//	or:
+//
+//	        nil
+type RestateSpecPtrInput interface {
+	pulumi.Input
+
+	ToRestateSpecPtrOutput() RestateSpecPtrOutput
+	ToRestateSpecPtrOutputWithContext(context.Context) RestateSpecPtrOutput
+}
+
+type restateSpecPtrType RestateSpecArgs
+
+func RestateSpecPtr(v *RestateSpecArgs) RestateSpecPtrInput {
+	return (*restateSpecPtrType)(v)
+}
+
+func (*restateSpecPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**RestateSpec)(nil)).Elem()
+}
+
+func (i *restateSpecPtrType) ToRestateSpecPtrOutput() RestateSpecPtrOutput {
+	return i.ToRestateSpecPtrOutputWithContext(context.Background())
+}
+
+func (i *restateSpecPtrType) ToRestateSpecPtrOutputWithContext(ctx context.Context) RestateSpecPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RestateSpecPtrOutput)
+}
+
 type RestateSpecOutput struct{ *pulumi.OutputState }
 
 func (RestateSpecOutput) ElementType() reflect.Type {
@@ -1952,6 +4210,16 @@ func (o RestateSpecOutput) ToRestateSpecOutput() RestateSpecOutput {
 
 func (o RestateSpecOutput) ToRestateSpecOutputWithContext(ctx context.Context) RestateSpecOutput {
 	return o
+}
+
+func (o RestateSpecOutput) ToRestateSpecPtrOutput() RestateSpecPtrOutput {
+	return o.ToRestateSpecPtrOutputWithContext(context.Background())
+}
+
+func (o RestateSpecOutput) ToRestateSpecPtrOutputWithContext(ctx context.Context) RestateSpecPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v RestateSpec) *RestateSpec {
+		return &v
+	}).(RestateSpecPtrOutput)
 }
 
 // Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
@@ -1989,7 +4257,7 @@ func (o RestateSpecOutput) DrainDelaySeconds() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v RestateSpec) *int { return v.DrainDelaySeconds }).(pulumi.IntPtrOutput)
 }
 
-// Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+// Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
 func (o RestateSpecOutput) Register() RegisterOutput {
 	return o.ApplyT(func(v RestateSpec) Register { return v.Register }).(RegisterOutput)
 }
@@ -2010,8 +4278,8 @@ func (o RestateSpecOutput) TakeOver() pulumi.StringArrayOutput {
 }
 
 // How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
-func (o RestateSpecOutput) TunnelMode() TunnelModePtrOutput {
-	return o.ApplyT(func(v RestateSpec) *TunnelMode { return v.TunnelMode }).(TunnelModePtrOutput)
+func (o RestateSpecOutput) TunnelMode() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v RestateSpec) *string { return v.TunnelMode }).(pulumi.StringPtrOutput)
 }
 
 // Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
@@ -2022,6 +4290,170 @@ func (o RestateSpecOutput) UseHttp11() pulumi.BoolPtrOutput {
 // How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
 func (o RestateSpecOutput) WaitForRetirementSeconds() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v RestateSpec) *int { return v.WaitForRetirementSeconds }).(pulumi.IntPtrOutput)
+}
+
+type RestateSpecPtrOutput struct{ *pulumi.OutputState }
+
+func (RestateSpecPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**RestateSpec)(nil)).Elem()
+}
+
+func (o RestateSpecPtrOutput) ToRestateSpecPtrOutput() RestateSpecPtrOutput {
+	return o
+}
+
+func (o RestateSpecPtrOutput) ToRestateSpecPtrOutputWithContext(ctx context.Context) RestateSpecPtrOutput {
+	return o
+}
+
+func (o RestateSpecPtrOutput) Elem() RestateSpecOutput {
+	return o.ApplyT(func(v *RestateSpec) RestateSpec {
+		if v != nil {
+			return *v
+		}
+		var ret RestateSpec
+		return ret
+	}).(RestateSpecOutput)
+}
+
+// Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+func (o RestateSpecPtrOutput) AdditionalHeaders() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *RestateSpec) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.AdditionalHeaders
+	}).(pulumi.StringMapOutput)
+}
+
+// Credentials for the admin API. Default: none.
+func (o RestateSpecPtrOutput) Admin() AdminPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *Admin {
+		if v == nil {
+			return nil
+		}
+		return v.Admin
+	}).(AdminPtrOutput)
+}
+
+// Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+func (o RestateSpecPtrOutput) Breaking() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *RestateSpec) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Breaking
+	}).(pulumi.StringArrayOutput)
+}
+
+// A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+func (o RestateSpecPtrOutput) CloudEnvironment() CloudEnvironmentPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *CloudEnvironment {
+		if v == nil {
+			return nil
+		}
+		return v.CloudEnvironment
+	}).(CloudEnvironmentPtrOutput)
+}
+
+// On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+func (o RestateSpecPtrOutput) DeletePolicy() DeletePolicyPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *DeletePolicy {
+		if v == nil {
+			return nil
+		}
+		return v.DeletePolicy
+	}).(DeletePolicyPtrOutput)
+}
+
+// How superseded versions and destroy wait for work. Default: see each field.
+func (o RestateSpecPtrOutput) Drain() DrainPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *Drain {
+		if v == nil {
+			return nil
+		}
+		return v.Drain
+	}).(DrainPtrOutput)
+}
+
+// How long a version with no work keeps its pods before it is retired. Default: 300.
+func (o RestateSpecPtrOutput) DrainDelaySeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *int {
+		if v == nil {
+			return nil
+		}
+		return v.DrainDelaySeconds
+	}).(pulumi.IntPtrOutput)
+}
+
+// Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+func (o RestateSpecPtrOutput) Register() RegisterPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *Register {
+		if v == nil {
+			return nil
+		}
+		return &v.Register
+	}).(RegisterPtrOutput)
+}
+
+// The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+func (o RestateSpecPtrOutput) ServicePath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ServicePath
+	}).(pulumi.StringPtrOutput)
+}
+
+// Options by service name, applied again after each registration. Default: none.
+func (o RestateSpecPtrOutput) Services() ServiceOptionsMapOutput {
+	return o.ApplyT(func(v *RestateSpec) map[string]ServiceOptions {
+		if v == nil {
+			return nil
+		}
+		return v.Services
+	}).(ServiceOptionsMapOutput)
+}
+
+// Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+func (o RestateSpecPtrOutput) TakeOver() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *RestateSpec) []string {
+		if v == nil {
+			return nil
+		}
+		return v.TakeOver
+	}).(pulumi.StringArrayOutput)
+}
+
+// How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+func (o RestateSpecPtrOutput) TunnelMode() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *string {
+		if v == nil {
+			return nil
+		}
+		return v.TunnelMode
+	}).(pulumi.StringPtrOutput)
+}
+
+// Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+func (o RestateSpecPtrOutput) UseHttp11() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.UseHttp11
+	}).(pulumi.BoolPtrOutput)
+}
+
+// How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+func (o RestateSpecPtrOutput) WaitForRetirementSeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *RestateSpec) *int {
+		if v == nil {
+			return nil
+		}
+		return v.WaitForRetirementSeconds
+	}).(pulumi.IntPtrOutput)
 }
 
 type RollbackTo struct {
@@ -2415,9 +4847,9 @@ func (o ServiceOptionsMapOutput) MapIndex(k pulumi.StringInput) ServiceOptionsOu
 }
 
 type ServiceReference struct {
-	// The Service's name.
+	// Required. The Service's name.
 	Name string `pulumi:"name"`
-	// The Service's namespace.
+	// Required. The Service's namespace.
 	Namespace string `pulumi:"namespace"`
 	// A prefix for every admin API path. Default: none.
 	Path *string `pulumi:"path"`
@@ -2437,9 +4869,9 @@ type ServiceReferenceInput interface {
 }
 
 type ServiceReferenceArgs struct {
-	// The Service's name.
+	// Required. The Service's name.
 	Name pulumi.StringInput `pulumi:"name"`
-	// The Service's namespace.
+	// Required. The Service's namespace.
 	Namespace pulumi.StringInput `pulumi:"namespace"`
 	// A prefix for every admin API path. Default: none.
 	Path pulumi.StringPtrInput `pulumi:"path"`
@@ -2524,12 +4956,12 @@ func (o ServiceReferenceOutput) ToServiceReferencePtrOutputWithContext(ctx conte
 	}).(ServiceReferencePtrOutput)
 }
 
-// The Service's name.
+// Required. The Service's name.
 func (o ServiceReferenceOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v ServiceReference) string { return v.Name }).(pulumi.StringOutput)
 }
 
-// The Service's namespace.
+// Required. The Service's namespace.
 func (o ServiceReferenceOutput) Namespace() pulumi.StringOutput {
 	return o.ApplyT(func(v ServiceReference) string { return v.Namespace }).(pulumi.StringOutput)
 }
@@ -2568,7 +5000,7 @@ func (o ServiceReferencePtrOutput) Elem() ServiceReferenceOutput {
 	}).(ServiceReferenceOutput)
 }
 
-// The Service's name.
+// Required. The Service's name.
 func (o ServiceReferencePtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ServiceReference) *string {
 		if v == nil {
@@ -2578,7 +5010,7 @@ func (o ServiceReferencePtrOutput) Name() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The Service's namespace.
+// Required. The Service's namespace.
 func (o ServiceReferencePtrOutput) Namespace() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ServiceReference) *string {
 		if v == nil {
@@ -2606,6 +5038,112 @@ func (o ServiceReferencePtrOutput) Port() pulumi.IntPtrOutput {
 		}
 		return v.Port
 	}).(pulumi.IntPtrOutput)
+}
+
+type SniRoute struct {
+	// The server names whose TLS connections are passed through.
+	Hosts []string `pulumi:"hosts"`
+	// The name of the port, from `ports`, that ends TLS itself.
+	Port string `pulumi:"port"`
+}
+
+// SniRouteInput is an input type that accepts SniRouteArgs and SniRouteOutput values.
+// You can construct a concrete instance of `SniRouteInput` via:
+//
+//	SniRouteArgs{...}
+type SniRouteInput interface {
+	pulumi.Input
+
+	ToSniRouteOutput() SniRouteOutput
+	ToSniRouteOutputWithContext(context.Context) SniRouteOutput
+}
+
+type SniRouteArgs struct {
+	// The server names whose TLS connections are passed through.
+	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
+	// The name of the port, from `ports`, that ends TLS itself.
+	Port pulumi.StringInput `pulumi:"port"`
+}
+
+func (SniRouteArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*SniRoute)(nil)).Elem()
+}
+
+func (i SniRouteArgs) ToSniRouteOutput() SniRouteOutput {
+	return i.ToSniRouteOutputWithContext(context.Background())
+}
+
+func (i SniRouteArgs) ToSniRouteOutputWithContext(ctx context.Context) SniRouteOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SniRouteOutput)
+}
+
+// SniRouteArrayInput is an input type that accepts SniRouteArray and SniRouteArrayOutput values.
+// You can construct a concrete instance of `SniRouteArrayInput` via:
+//
+//	SniRouteArray{ SniRouteArgs{...} }
+type SniRouteArrayInput interface {
+	pulumi.Input
+
+	ToSniRouteArrayOutput() SniRouteArrayOutput
+	ToSniRouteArrayOutputWithContext(context.Context) SniRouteArrayOutput
+}
+
+type SniRouteArray []SniRouteInput
+
+func (SniRouteArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SniRoute)(nil)).Elem()
+}
+
+func (i SniRouteArray) ToSniRouteArrayOutput() SniRouteArrayOutput {
+	return i.ToSniRouteArrayOutputWithContext(context.Background())
+}
+
+func (i SniRouteArray) ToSniRouteArrayOutputWithContext(ctx context.Context) SniRouteArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SniRouteArrayOutput)
+}
+
+type SniRouteOutput struct{ *pulumi.OutputState }
+
+func (SniRouteOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SniRoute)(nil)).Elem()
+}
+
+func (o SniRouteOutput) ToSniRouteOutput() SniRouteOutput {
+	return o
+}
+
+func (o SniRouteOutput) ToSniRouteOutputWithContext(ctx context.Context) SniRouteOutput {
+	return o
+}
+
+// The server names whose TLS connections are passed through.
+func (o SniRouteOutput) Hosts() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v SniRoute) []string { return v.Hosts }).(pulumi.StringArrayOutput)
+}
+
+// The name of the port, from `ports`, that ends TLS itself.
+func (o SniRouteOutput) Port() pulumi.StringOutput {
+	return o.ApplyT(func(v SniRoute) string { return v.Port }).(pulumi.StringOutput)
+}
+
+type SniRouteArrayOutput struct{ *pulumi.OutputState }
+
+func (SniRouteArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SniRoute)(nil)).Elem()
+}
+
+func (o SniRouteArrayOutput) ToSniRouteArrayOutput() SniRouteArrayOutput {
+	return o
+}
+
+func (o SniRouteArrayOutput) ToSniRouteArrayOutputWithContext(ctx context.Context) SniRouteArrayOutput {
+	return o
+}
+
+func (o SniRouteArrayOutput) Index(i pulumi.IntInput) SniRouteOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) SniRoute {
+		return vs[0].([]SniRoute)[vs[1].(int)]
+	}).(SniRouteOutput)
 }
 
 type Status struct {
@@ -2844,6 +5382,162 @@ func (o StrategyPtrOutput) Type() StrategyTypePtrOutput {
 	}).(StrategyTypePtrOutput)
 }
 
+type Tracing struct {
+	// An extension provider of the mesh. Default: the mesh's default provider.
+	Provider *string `pulumi:"provider"`
+	// The share of requests that are traced, from 0 to 100.
+	SamplingPercentage float64 `pulumi:"samplingPercentage"`
+}
+
+// TracingInput is an input type that accepts TracingArgs and TracingOutput values.
+// You can construct a concrete instance of `TracingInput` via:
+//
+//	TracingArgs{...}
+type TracingInput interface {
+	pulumi.Input
+
+	ToTracingOutput() TracingOutput
+	ToTracingOutputWithContext(context.Context) TracingOutput
+}
+
+type TracingArgs struct {
+	// An extension provider of the mesh. Default: the mesh's default provider.
+	Provider pulumi.StringPtrInput `pulumi:"provider"`
+	// The share of requests that are traced, from 0 to 100.
+	SamplingPercentage pulumi.Float64Input `pulumi:"samplingPercentage"`
+}
+
+func (TracingArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Tracing)(nil)).Elem()
+}
+
+func (i TracingArgs) ToTracingOutput() TracingOutput {
+	return i.ToTracingOutputWithContext(context.Background())
+}
+
+func (i TracingArgs) ToTracingOutputWithContext(ctx context.Context) TracingOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(TracingOutput)
+}
+
+func (i TracingArgs) ToTracingPtrOutput() TracingPtrOutput {
+	return i.ToTracingPtrOutputWithContext(context.Background())
+}
+
+func (i TracingArgs) ToTracingPtrOutputWithContext(ctx context.Context) TracingPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(TracingOutput).ToTracingPtrOutputWithContext(ctx)
+}
+
+// TracingPtrInput is an input type that accepts TracingArgs, TracingPtr and TracingPtrOutput values.
+// You can construct a concrete instance of `TracingPtrInput` via:
+//
+//	        TracingArgs{...}
+//
+//	or:
+//
+//	        nil
+type TracingPtrInput interface {
+	pulumi.Input
+
+	ToTracingPtrOutput() TracingPtrOutput
+	ToTracingPtrOutputWithContext(context.Context) TracingPtrOutput
+}
+
+type tracingPtrType TracingArgs
+
+func TracingPtr(v *TracingArgs) TracingPtrInput {
+	return (*tracingPtrType)(v)
+}
+
+func (*tracingPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Tracing)(nil)).Elem()
+}
+
+func (i *tracingPtrType) ToTracingPtrOutput() TracingPtrOutput {
+	return i.ToTracingPtrOutputWithContext(context.Background())
+}
+
+func (i *tracingPtrType) ToTracingPtrOutputWithContext(ctx context.Context) TracingPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(TracingPtrOutput)
+}
+
+type TracingOutput struct{ *pulumi.OutputState }
+
+func (TracingOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Tracing)(nil)).Elem()
+}
+
+func (o TracingOutput) ToTracingOutput() TracingOutput {
+	return o
+}
+
+func (o TracingOutput) ToTracingOutputWithContext(ctx context.Context) TracingOutput {
+	return o
+}
+
+func (o TracingOutput) ToTracingPtrOutput() TracingPtrOutput {
+	return o.ToTracingPtrOutputWithContext(context.Background())
+}
+
+func (o TracingOutput) ToTracingPtrOutputWithContext(ctx context.Context) TracingPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Tracing) *Tracing {
+		return &v
+	}).(TracingPtrOutput)
+}
+
+// An extension provider of the mesh. Default: the mesh's default provider.
+func (o TracingOutput) Provider() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Tracing) *string { return v.Provider }).(pulumi.StringPtrOutput)
+}
+
+// The share of requests that are traced, from 0 to 100.
+func (o TracingOutput) SamplingPercentage() pulumi.Float64Output {
+	return o.ApplyT(func(v Tracing) float64 { return v.SamplingPercentage }).(pulumi.Float64Output)
+}
+
+type TracingPtrOutput struct{ *pulumi.OutputState }
+
+func (TracingPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Tracing)(nil)).Elem()
+}
+
+func (o TracingPtrOutput) ToTracingPtrOutput() TracingPtrOutput {
+	return o
+}
+
+func (o TracingPtrOutput) ToTracingPtrOutputWithContext(ctx context.Context) TracingPtrOutput {
+	return o
+}
+
+func (o TracingPtrOutput) Elem() TracingOutput {
+	return o.ApplyT(func(v *Tracing) Tracing {
+		if v != nil {
+			return *v
+		}
+		var ret Tracing
+		return ret
+	}).(TracingOutput)
+}
+
+// An extension provider of the mesh. Default: the mesh's default provider.
+func (o TracingPtrOutput) Provider() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Tracing) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Provider
+	}).(pulumi.StringPtrOutput)
+}
+
+// The share of requests that are traced, from 0 to 100.
+func (o TracingPtrOutput) SamplingPercentage() pulumi.Float64PtrOutput {
+	return o.ApplyT(func(v *Tracing) *float64 {
+		if v == nil {
+			return nil
+		}
+		return &v.SamplingPercentage
+	}).(pulumi.Float64PtrOutput)
+}
+
 type Version struct {
 	// The `kubernetes.io/change-cause` annotation that the version began with.
 	ChangeCause *string `pulumi:"changeCause"`
@@ -3067,8 +5761,22 @@ func (o VersionReferencePtrOutput) Url() pulumi.StringPtrOutput {
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AdminInput)(nil)).Elem(), AdminArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AdminPtrInput)(nil)).Elem(), AdminArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationIngressInput)(nil)).Elem(), ApplicationIngressArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationIngressPtrInput)(nil)).Elem(), ApplicationIngressArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationPortInput)(nil)).Elem(), ApplicationPortArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationPortArrayInput)(nil)).Elem(), ApplicationPortArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationRestateInput)(nil)).Elem(), ApplicationRestateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationRestatePtrInput)(nil)).Elem(), ApplicationRestateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationServiceInput)(nil)).Elem(), ApplicationServiceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationServicePtrInput)(nil)).Elem(), ApplicationServiceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationServiceAccountInput)(nil)).Elem(), ApplicationServiceAccountArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationServiceAccountPtrInput)(nil)).Elem(), ApplicationServiceAccountArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationVolumeInput)(nil)).Elem(), ApplicationVolumeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ApplicationVolumeMapInput)(nil)).Elem(), ApplicationVolumeMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AutoscalingInput)(nil)).Elem(), AutoscalingArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AutoscalingPtrInput)(nil)).Elem(), AutoscalingArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClaimInput)(nil)).Elem(), ClaimArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClaimPtrInput)(nil)).Elem(), ClaimArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CloudEnvironmentInput)(nil)).Elem(), CloudEnvironmentArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CloudEnvironmentPtrInput)(nil)).Elem(), CloudEnvironmentArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ConfigInput)(nil)).Elem(), ConfigArgs{})
@@ -3077,13 +5785,20 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DisruptionBudgetPtrInput)(nil)).Elem(), DisruptionBudgetArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainInput)(nil)).Elem(), DrainArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainPtrInput)(nil)).Elem(), DrainArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IstioInput)(nil)).Elem(), IstioArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IstioPtrInput)(nil)).Elem(), IstioArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LatestServiceInput)(nil)).Elem(), LatestServiceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LatestServicePtrInput)(nil)).Elem(), LatestServiceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*MetadataInput)(nil)).Elem(), MetadataArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*MetadataPtrInput)(nil)).Elem(), MetadataArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*MountInput)(nil)).Elem(), MountArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*MountArrayInput)(nil)).Elem(), MountArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RegisterInput)(nil)).Elem(), RegisterArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RegisterPtrInput)(nil)).Elem(), RegisterArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RestateDeploymentSpecInput)(nil)).Elem(), RestateDeploymentSpecArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RestateDeploymentSpecPtrInput)(nil)).Elem(), RestateDeploymentSpecArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RestateSpecInput)(nil)).Elem(), RestateSpecArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RestateSpecPtrInput)(nil)).Elem(), RestateSpecArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RollbackToInput)(nil)).Elem(), RollbackToArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RollbackToPtrInput)(nil)).Elem(), RollbackToArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RollingUpdateInput)(nil)).Elem(), RollingUpdateArgs{})
@@ -3092,12 +5807,30 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ServiceOptionsMapInput)(nil)).Elem(), ServiceOptionsMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ServiceReferenceInput)(nil)).Elem(), ServiceReferenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ServiceReferencePtrInput)(nil)).Elem(), ServiceReferenceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SniRouteInput)(nil)).Elem(), SniRouteArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SniRouteArrayInput)(nil)).Elem(), SniRouteArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*StrategyInput)(nil)).Elem(), StrategyArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*StrategyPtrInput)(nil)).Elem(), StrategyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*TracingInput)(nil)).Elem(), TracingArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*TracingPtrInput)(nil)).Elem(), TracingArgs{})
 	pulumi.RegisterOutputType(AdminOutput{})
 	pulumi.RegisterOutputType(AdminPtrOutput{})
+	pulumi.RegisterOutputType(ApplicationIngressOutput{})
+	pulumi.RegisterOutputType(ApplicationIngressPtrOutput{})
+	pulumi.RegisterOutputType(ApplicationPortOutput{})
+	pulumi.RegisterOutputType(ApplicationPortArrayOutput{})
+	pulumi.RegisterOutputType(ApplicationRestateOutput{})
+	pulumi.RegisterOutputType(ApplicationRestatePtrOutput{})
+	pulumi.RegisterOutputType(ApplicationServiceOutput{})
+	pulumi.RegisterOutputType(ApplicationServicePtrOutput{})
+	pulumi.RegisterOutputType(ApplicationServiceAccountOutput{})
+	pulumi.RegisterOutputType(ApplicationServiceAccountPtrOutput{})
+	pulumi.RegisterOutputType(ApplicationVolumeOutput{})
+	pulumi.RegisterOutputType(ApplicationVolumeMapOutput{})
 	pulumi.RegisterOutputType(AutoscalingOutput{})
 	pulumi.RegisterOutputType(AutoscalingPtrOutput{})
+	pulumi.RegisterOutputType(ClaimOutput{})
+	pulumi.RegisterOutputType(ClaimPtrOutput{})
 	pulumi.RegisterOutputType(CloudEnvironmentOutput{})
 	pulumi.RegisterOutputType(CloudEnvironmentPtrOutput{})
 	pulumi.RegisterOutputType(ConditionOutput{})
@@ -3110,13 +5843,20 @@ func init() {
 	pulumi.RegisterOutputType(DrainPtrOutput{})
 	pulumi.RegisterOutputType(HoldOutput{})
 	pulumi.RegisterOutputType(HoldPtrOutput{})
+	pulumi.RegisterOutputType(IstioOutput{})
+	pulumi.RegisterOutputType(IstioPtrOutput{})
 	pulumi.RegisterOutputType(LatestServiceOutput{})
 	pulumi.RegisterOutputType(LatestServicePtrOutput{})
 	pulumi.RegisterOutputType(MetadataOutput{})
 	pulumi.RegisterOutputType(MetadataPtrOutput{})
+	pulumi.RegisterOutputType(MountOutput{})
+	pulumi.RegisterOutputType(MountArrayOutput{})
 	pulumi.RegisterOutputType(RegisterOutput{})
+	pulumi.RegisterOutputType(RegisterPtrOutput{})
 	pulumi.RegisterOutputType(RestateDeploymentSpecOutput{})
+	pulumi.RegisterOutputType(RestateDeploymentSpecPtrOutput{})
 	pulumi.RegisterOutputType(RestateSpecOutput{})
+	pulumi.RegisterOutputType(RestateSpecPtrOutput{})
 	pulumi.RegisterOutputType(RollbackToOutput{})
 	pulumi.RegisterOutputType(RollbackToPtrOutput{})
 	pulumi.RegisterOutputType(RollingUpdateOutput{})
@@ -3125,9 +5865,13 @@ func init() {
 	pulumi.RegisterOutputType(ServiceOptionsMapOutput{})
 	pulumi.RegisterOutputType(ServiceReferenceOutput{})
 	pulumi.RegisterOutputType(ServiceReferencePtrOutput{})
+	pulumi.RegisterOutputType(SniRouteOutput{})
+	pulumi.RegisterOutputType(SniRouteArrayOutput{})
 	pulumi.RegisterOutputType(StatusOutput{})
 	pulumi.RegisterOutputType(StrategyOutput{})
 	pulumi.RegisterOutputType(StrategyPtrOutput{})
+	pulumi.RegisterOutputType(TracingOutput{})
+	pulumi.RegisterOutputType(TracingPtrOutput{})
 	pulumi.RegisterOutputType(VersionOutput{})
 	pulumi.RegisterOutputType(VersionArrayOutput{})
 	pulumi.RegisterOutputType(VersionReferenceOutput{})

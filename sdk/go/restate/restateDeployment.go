@@ -7,7 +7,6 @@ import (
 	"context"
 	"reflect"
 
-	"errors"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 	"pulumi-restate/sdk/go/restate/internal"
 )
@@ -34,12 +33,9 @@ type RestateDeployment struct {
 func NewRestateDeployment(ctx *pulumi.Context,
 	name string, args *RestateDeploymentArgs, opts ...pulumi.ResourceOption) (*RestateDeployment, error) {
 	if args == nil {
-		return nil, errors.New("missing one or more required arguments")
+		args = &RestateDeploymentArgs{}
 	}
 
-	if args.Spec == nil {
-		return nil, errors.New("invalid value for required argument 'Spec'")
-	}
 	opts = internal.PkgResourceDefaultOpts(opts)
 	var resource RestateDeployment
 	err := ctx.RegisterResource("restate:index:RestateDeployment", name, args, &resource, opts...)
@@ -85,8 +81,8 @@ type restateDeploymentArgs struct {
 	Kind *string `pulumi:"kind"`
 	// The name, namespace, labels and annotations. Default: see each field.
 	Metadata *Metadata `pulumi:"metadata"`
-	// The workload, and how its versions roll out.
-	Spec RestateDeploymentSpec `pulumi:"spec"`
+	// Required. The workload, and how its versions roll out.
+	Spec *RestateDeploymentSpec `pulumi:"spec"`
 }
 
 // The set of arguments for constructing a RestateDeployment resource.
@@ -97,8 +93,8 @@ type RestateDeploymentArgs struct {
 	Kind pulumi.StringPtrInput
 	// The name, namespace, labels and annotations. Default: see each field.
 	Metadata MetadataPtrInput
-	// The workload, and how its versions roll out.
-	Spec RestateDeploymentSpecInput
+	// Required. The workload, and how its versions roll out.
+	Spec RestateDeploymentSpecPtrInput
 }
 
 func (RestateDeploymentArgs) ElementType() reflect.Type {

@@ -17,15 +17,185 @@ export interface AdminArgs {
     token?: pulumi.Input<string | undefined>;
 }
 
+export interface ApplicationIngressArgs {
+    /**
+     * Annotations, as for the ingress controller or cert-manager. Default: none.
+     */
+    annotations?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * The IngressClass. Default: the cluster's default class.
+     */
+    className?: pulumi.Input<string | undefined>;
+    /**
+     * Where requests go that match no host or path. Default: the ingress controller's own.
+     */
+    defaultBackend?: pulumi.Input<inputs.kubernetes.IngressBackendArgs | undefined>;
+    /**
+     * The host names to serve. The first with no wildcard gives the `url` output.
+     */
+    hosts: pulumi.Input<pulumi.Input<string>[]>;
+    /**
+     * The path prefix to serve. Default: `/`.
+     */
+    path?: pulumi.Input<string | undefined>;
+    /**
+     * The name of the port, from `ports`, that gets the requests. Default: the first.
+     */
+    port?: pulumi.Input<string | undefined>;
+    /**
+     * The Secret that holds the certificate for `hosts`. Default: none, so plain HTTP.
+     */
+    tlsSecretName?: pulumi.Input<string | undefined>;
+}
+
+export interface ApplicationPortArgs {
+    /**
+     * The port's name. A mesh reads the protocol from a prefix such as `http` or `grpc`.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * The port on each node, for a `NodePort` or `LoadBalancer` service. Default: Kubernetes picks one.
+     */
+    nodePort?: pulumi.Input<number | undefined>;
+    /**
+     * The port on which the container listens.
+     */
+    port: pulumi.Input<number>;
+    /**
+     * The protocol. Default: `TCP`.
+     */
+    protocol?: pulumi.Input<enums.PortProtocol | undefined>;
+    /**
+     * The port's number on `service`. Default: the same as `port`.
+     */
+    servicePort?: pulumi.Input<number | undefined>;
+}
+
+export interface ApplicationRestateArgs {
+    /**
+     * Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+     */
+    additionalHeaders?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Credentials for the admin API. Default: none.
+     */
+    admin?: pulumi.Input<inputs.AdminArgs | undefined>;
+    /**
+     * Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+     */
+    breaking?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+     */
+    cloudEnvironment?: pulumi.Input<inputs.CloudEnvironmentArgs | undefined>;
+    /**
+     * On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+     */
+    deletePolicy?: pulumi.Input<enums.DeletePolicy | undefined>;
+    /**
+     * How superseded versions and destroy wait for work. Default: see each field.
+     */
+    drain?: pulumi.Input<inputs.DrainArgs | undefined>;
+    /**
+     * How long a version with no work keeps its pods before it is retired. Default: 300.
+     */
+    drainDelaySeconds?: pulumi.Input<number | undefined>;
+    /**
+     * The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+     */
+    servicePath?: pulumi.Input<string | undefined>;
+    /**
+     * Options by service name, applied again after each registration. Default: none.
+     */
+    services?: pulumi.Input<{[key: string]: pulumi.Input<inputs.ServiceOptionsArgs>} | undefined>;
+    /**
+     * Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+     */
+    takeOver?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+     */
+    tunnelMode?: pulumi.Input<enums.TunnelMode | undefined>;
+    /**
+     * Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+     */
+    useHttp11?: pulumi.Input<boolean | undefined>;
+    /**
+     * How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+     */
+    waitForRetirementSeconds?: pulumi.Input<number | undefined>;
+}
+
+export interface ApplicationServiceArgs {
+    /**
+     * Annotations, as for a cloud's load balancer. Default: none.
+     */
+    annotations?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Addresses of nodes at which the Service also answers. Default: none.
+     */
+    externalIPs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * How the Service is reached. Default: `ClusterIP`. With `LoadBalancer`, `up` waits for its address.
+     */
+    type?: pulumi.Input<enums.ServiceType | undefined>;
+}
+
+export interface ApplicationServiceAccountArgs {
+    /**
+     * Annotations for the account that is made, as for a cloud's workload identity. Default: none.
+     */
+    annotations?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * The name of an account that is managed elsewhere. Default: one is made, named as the application.
+     */
+    existing?: pulumi.Input<string | undefined>;
+    /**
+     * Whether pods get a token for the Kubernetes API. Default: true with `rules` or `clusterRules`, the account's own setting with `existing`, else false.
+     */
+    mountToken?: pulumi.Input<boolean | undefined>;
+}
+
+export interface ApplicationVolumeArgs {
+    /**
+     * Whether the volume is listed in Velero's `backup.velero.io/backup-volumes` annotation. Default: false.
+     */
+    backup?: pulumi.Input<boolean | undefined>;
+    /**
+     * A PersistentVolumeClaim to make, named `NAME-VOLUME`.
+     */
+    claim?: pulumi.Input<inputs.ClaimArgs | undefined>;
+    /**
+     * A ConfigMap, or some of its `items`.
+     */
+    configMap?: pulumi.Input<inputs.kubernetes.ConfigMapVolumeSourceArgs | undefined>;
+    /**
+     * Scratch space that lives as long as the pod.
+     */
+    emptyDir?: pulumi.Input<inputs.kubernetes.EmptyDirVolumeSourceArgs | undefined>;
+    /**
+     * The name of a claim that is managed elsewhere. If only one pod can mount it, set `strategy` yourself.
+     */
+    existingClaim?: pulumi.Input<string | undefined>;
+    /**
+     * A path on the node. The `baseline` and `restricted` Pod Security levels refuse it.
+     */
+    hostPath?: pulumi.Input<inputs.kubernetes.HostPathVolumeSourceArgs | undefined>;
+    /**
+     * A Secret, or some of its `items`.
+     */
+    secret?: pulumi.Input<inputs.kubernetes.SecretVolumeSourceArgs | undefined>;
+}
+
 export interface AutoscalingArgs {
     /**
      * How fast to scale, as in a HorizontalPodAutoscaler. Default: Kubernetes' own.
      */
     behavior?: pulumi.Input<inputs.kubernetes.HorizontalPodAutoscalerBehaviorArgs | undefined>;
     /**
-     * The most pods.
+     * Required. The most pods.
      */
-    maxReplicas: pulumi.Input<number>;
+    maxReplicas?: pulumi.Input<number | undefined>;
     /**
      * What to scale on, as in a HorizontalPodAutoscaler. Default: 80% of requested CPU.
      */
@@ -34,6 +204,25 @@ export interface AutoscalingArgs {
      * The fewest pods. Default: 1, and 0 is raised to 1.
      */
     minReplicas?: pulumi.Input<number | undefined>;
+}
+
+export interface ClaimArgs {
+    /**
+     * How the claim can be mounted. Default: `ReadWriteOnce`. Without a `Many` mode the application has one pod and rolls out by `Recreate`.
+     */
+    accessModes?: pulumi.Input<pulumi.Input<enums.AccessMode>[] | undefined>;
+    /**
+     * Whether the claim and its data stay after destroy, or after the volume is dropped. Default: true. With false it is deleted after the last version that uses it.
+     */
+    keep?: pulumi.Input<boolean | undefined>;
+    /**
+     * How much storage to ask for, such as `10Gi`. It can grow if the class allows that, and never shrink.
+     */
+    size: pulumi.Input<string>;
+    /**
+     * The StorageClass. Default: the cluster's default class. It cannot change once the claim exists.
+     */
+    storageClass?: pulumi.Input<string | undefined>;
 }
 
 export interface CloudEnvironmentArgs {
@@ -104,6 +293,45 @@ export interface DrainArgs {
     timeoutSeconds?: pulumi.Input<number | undefined>;
 }
 
+export interface IstioArgs {
+    /**
+     * The labels of the gateway's pods. Default: `istio: ingressgateway`.
+     */
+    gatewaySelector?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * The host names that the gateway serves over HTTP or HTTPS. Default: none, so no HTTP route.
+     */
+    hosts?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Whether plain HTTP is redirected to HTTPS, and not served. Default: true with `tlsSecretName`.
+     */
+    httpsRedirect?: pulumi.Input<boolean | undefined>;
+    /**
+     * Whether the pods demand the mesh's mutual TLS. `Strict` shuts out a Restate that is outside the mesh; `StrictExceptRestate` lets it in. Default: the mesh's own policy.
+     */
+    mtls?: pulumi.Input<enums.MutualTls | undefined>;
+    /**
+     * The name of the port, from `ports`, that gets the requests. Default: the first.
+     */
+    port?: pulumi.Input<string | undefined>;
+    /**
+     * Whether the gateway demands a certificate signed by the `ca.crt` in `tlsSecretName`. Default: false.
+     */
+    requireClientCertificate?: pulumi.Input<boolean | undefined>;
+    /**
+     * TLS connections to port 443 that are passed through to a port by server name. Default: none.
+     */
+    sniRoutes?: pulumi.Input<pulumi.Input<inputs.SniRouteArgs>[] | undefined>;
+    /**
+     * The Secret, in the gateway's namespace, with the certificate for `hosts`. Default: none, so plain HTTP.
+     */
+    tlsSecretName?: pulumi.Input<string | undefined>;
+    /**
+     * Tracing by the pods' proxies. Default: the mesh's own settings.
+     */
+    tracing?: pulumi.Input<inputs.TracingArgs | undefined>;
+}
+
 export interface LatestServiceArgs {
     /**
      * Whether the Service exists. Default: false.
@@ -128,6 +356,25 @@ export interface MetadataArgs {
      * The namespace of every object. Default: the provider's `namespace`, else the kubeconfig context's, else `default`. A change replaces the resource.
      */
     namespace?: pulumi.Input<string | undefined>;
+}
+
+export interface MountArgs {
+    /**
+     * Where the volume appears in the container.
+     */
+    path: pulumi.Input<string>;
+    /**
+     * Whether writes are refused. Default: false.
+     */
+    readOnly?: pulumi.Input<boolean | undefined>;
+    /**
+     * The file or folder of the volume to mount. Default: all of it.
+     */
+    subPath?: pulumi.Input<string | undefined>;
+    /**
+     * A name from `volumes`.
+     */
+    volume: pulumi.Input<string>;
 }
 
 export interface RegisterArgs {
@@ -161,7 +408,7 @@ export interface RestateDeploymentSpecArgs {
     /**
      * Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
      */
-    deploymentMode?: pulumi.Input<enums.DeploymentMode | undefined>;
+    deploymentMode?: pulumi.Input<string | enums.DeploymentMode | undefined>;
     /**
      * A PodDisruptionBudget for each running version. Default: none.
      */
@@ -195,9 +442,9 @@ export interface RestateDeploymentSpecArgs {
      */
     replicas?: pulumi.Input<number | undefined>;
     /**
-     * How versions are registered, drained and retired.
+     * Required. How versions are registered, drained and retired.
      */
-    restate: pulumi.Input<inputs.RestateSpecArgs>;
+    restate?: pulumi.Input<inputs.RestateSpecArgs | undefined>;
     /**
      * How many retired versions are kept, with no pods, for rollback. Default: 10.
      */
@@ -215,9 +462,9 @@ export interface RestateDeploymentSpecArgs {
      */
     strategy?: pulumi.Input<inputs.StrategyArgs | undefined>;
     /**
-     * The pods of a version. Any change makes a new version.
+     * Required. The pods of a version. Any change makes a new version.
      */
-    template: pulumi.Input<inputs.kubernetes.PodTemplateSpecArgs>;
+    template?: pulumi.Input<inputs.kubernetes.PodTemplateSpecArgs | undefined>;
 }
 
 export interface RestateSpecArgs {
@@ -250,9 +497,9 @@ export interface RestateSpecArgs {
      */
     drainDelaySeconds?: pulumi.Input<number | undefined>;
     /**
-     * Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+     * Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
      */
-    register: pulumi.Input<inputs.RegisterArgs>;
+    register?: pulumi.Input<inputs.RegisterArgs | undefined>;
     /**
      * The path at which the pods serve Restate. Default: `/`. A change makes a new version.
      */
@@ -268,7 +515,7 @@ export interface RestateSpecArgs {
     /**
      * How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
      */
-    tunnelMode?: pulumi.Input<enums.TunnelMode | undefined>;
+    tunnelMode?: pulumi.Input<string | enums.TunnelMode | undefined>;
     /**
      * Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
      */
@@ -306,13 +553,13 @@ export interface ServiceOptionsArgs {
 
 export interface ServiceReferenceArgs {
     /**
-     * The Service's name.
+     * Required. The Service's name.
      */
-    name: pulumi.Input<string>;
+    name?: pulumi.Input<string | undefined>;
     /**
-     * The Service's namespace.
+     * Required. The Service's namespace.
      */
-    namespace: pulumi.Input<string>;
+    namespace?: pulumi.Input<string | undefined>;
     /**
      * A prefix for every admin API path. Default: none.
      */
@@ -321,6 +568,17 @@ export interface ServiceReferenceArgs {
      * The Service's port for the admin API. Default: 9070.
      */
     port?: pulumi.Input<number | undefined>;
+}
+
+export interface SniRouteArgs {
+    /**
+     * The server names whose TLS connections are passed through.
+     */
+    hosts: pulumi.Input<pulumi.Input<string>[]>;
+    /**
+     * The name of the port, from `ports`, that ends TLS itself.
+     */
+    port: pulumi.Input<string>;
 }
 
 export interface StrategyArgs {
@@ -332,6 +590,17 @@ export interface StrategyArgs {
      * `RollingUpdate` trades old pods for new ones, for tight quotas. `Recreate` waits until the old version has no work and stops it before the new one starts, for a volume that only one pod can mount. Default: `RollingUpdate` if `rollingUpdate` is given.
      */
     type?: pulumi.Input<enums.StrategyType | undefined>;
+}
+
+export interface TracingArgs {
+    /**
+     * An extension provider of the mesh. Default: the mesh's default provider.
+     */
+    provider?: pulumi.Input<string | undefined>;
+    /**
+     * The share of requests that are traced, from 0 to 100.
+     */
+    samplingPercentage: pulumi.Input<number>;
 }
 
 export namespace kubernetes {
@@ -378,11 +647,38 @@ export namespace kubernetes {
     }
 
     /**
+     * AppArmorProfile defines a pod or container's AppArmor settings.
+     */
+    export interface AppArmorProfileArgs {
+        /**
+         * localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+         */
+        localhostProfile?: pulumi.Input<string | undefined>;
+        /**
+         * type indicates which kind of AppArmor profile will be applied. Valid options are:
+         *   Localhost - a profile pre-loaded on the node.
+         *   RuntimeDefault - the container runtime's default profile.
+         *   Unconfined - no AppArmor enforcement.
+         *
+         * Possible enum values:
+         *  - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+         *  - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+         *  - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+         */
+        type: pulumi.Input<string>;
+    }
+
+    /**
      * AzureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
      */
     export interface AzureDiskVolumeSourceArgs {
         /**
          * cachingMode is the Host Caching mode: None, Read Only, Read Write.
+         *
+         * Possible enum values:
+         *  - `"None"`
+         *  - `"ReadOnly"`
+         *  - `"ReadWrite"`
          */
         cachingMode?: pulumi.Input<string | undefined>;
         /**
@@ -399,6 +695,11 @@ export namespace kubernetes {
         fsType?: pulumi.Input<string | undefined>;
         /**
          * kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+         *
+         * Possible enum values:
+         *  - `"Dedicated"`
+         *  - `"Managed"`
+         *  - `"Shared"`
          */
         kind?: pulumi.Input<string | undefined>;
         /**
@@ -518,26 +819,6 @@ export namespace kubernetes {
     }
 
     /**
-     * ClaimSource describes a reference to a ResourceClaim.
-     *
-     * Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-     */
-    export interface ClaimSourceArgs {
-        /**
-         * ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-         */
-        resourceClaimName?: pulumi.Input<string | undefined>;
-        /**
-         * ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-         *
-         * The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-         *
-         * This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-         */
-        resourceClaimTemplateName?: pulumi.Input<string | undefined>;
-    }
-
-    /**
      * ClusterTrustBundleProjection describes how to select a set of ClusterTrustBundle objects and project their contents into the pod filesystem.
      */
     export interface ClusterTrustBundleProjectionArgs {
@@ -570,7 +851,7 @@ export namespace kubernetes {
      */
     export interface ConfigMapEnvSourceArgs {
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: pulumi.Input<string | undefined>;
         /**
@@ -588,7 +869,7 @@ export namespace kubernetes {
          */
         key: pulumi.Input<string>;
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: pulumi.Input<string | undefined>;
         /**
@@ -608,7 +889,7 @@ export namespace kubernetes {
          */
         items?: pulumi.Input<pulumi.Input<inputs.kubernetes.KeyToPathArgs>[] | undefined>;
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: pulumi.Input<string | undefined>;
         /**
@@ -632,7 +913,7 @@ export namespace kubernetes {
          */
         items?: pulumi.Input<pulumi.Input<inputs.kubernetes.KeyToPathArgs>[] | undefined>;
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: pulumi.Input<string | undefined>;
         /**
@@ -658,7 +939,7 @@ export namespace kubernetes {
          */
         env?: pulumi.Input<pulumi.Input<inputs.kubernetes.EnvVarArgs>[] | undefined>;
         /**
-         * List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+         * List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
          */
         envFrom?: pulumi.Input<pulumi.Input<inputs.kubernetes.EnvFromSourceArgs>[] | undefined>;
         /**
@@ -667,6 +948,11 @@ export namespace kubernetes {
         image?: pulumi.Input<string | undefined>;
         /**
          * Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+         *
+         * Possible enum values:
+         *  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         *  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         *  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
          */
         imagePullPolicy?: pulumi.Input<string | undefined>;
         /**
@@ -698,9 +984,13 @@ export namespace kubernetes {
          */
         resources?: pulumi.Input<inputs.kubernetes.ResourceRequirementsArgs | undefined>;
         /**
-         * RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+         * RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
          */
         restartPolicy?: pulumi.Input<string | undefined>;
+        /**
+         * Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
+         */
+        restartPolicyRules?: pulumi.Input<pulumi.Input<inputs.kubernetes.ContainerRestartRuleArgs>[] | undefined>;
         /**
          * SecurityContext defines the security options the container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext. More info: https://kubernetes.io/docs/tasks/configure-pod-container/security-context/
          */
@@ -723,6 +1013,10 @@ export namespace kubernetes {
         terminationMessagePath?: pulumi.Input<string | undefined>;
         /**
          * Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+         *
+         * Possible enum values:
+         *  - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+         *  - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
          */
         terminationMessagePolicy?: pulumi.Input<string | undefined>;
         /**
@@ -765,6 +1059,11 @@ export namespace kubernetes {
         name?: pulumi.Input<string | undefined>;
         /**
          * Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+         *
+         * Possible enum values:
+         *  - `"SCTP"` is the SCTP protocol.
+         *  - `"TCP"` is the TCP protocol.
+         *  - `"UDP"` is the UDP protocol.
          */
         protocol?: pulumi.Input<string | undefined>;
     }
@@ -802,6 +1101,37 @@ export namespace kubernetes {
     }
 
     /**
+     * ContainerRestartRule describes how a container exit is handled.
+     */
+    export interface ContainerRestartRuleArgs {
+        /**
+         * Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+         */
+        action: pulumi.Input<string>;
+        /**
+         * Represents the exit codes to check on container exits.
+         */
+        exitCodes?: pulumi.Input<inputs.kubernetes.ContainerRestartRuleOnExitCodesArgs | undefined>;
+    }
+
+    /**
+     * ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+     */
+    export interface ContainerRestartRuleOnExitCodesArgs {
+        /**
+         * Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+         *   set of specified values.
+         * - NotIn: the requirement is satisfied if the container exit code is
+         *   not in the set of specified values.
+         */
+        operator: pulumi.Input<string>;
+        /**
+         * Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+         */
+        values?: pulumi.Input<pulumi.Input<number>[] | undefined>;
+    }
+
+    /**
      * CrossVersionObjectReference contains enough information to let you identify the referred resource.
      */
     export interface CrossVersionObjectReferenceArgs {
@@ -834,7 +1164,7 @@ export namespace kubernetes {
      */
     export interface DownwardAPIVolumeFileArgs {
         /**
-         * Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+         * Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
          */
         fieldRef?: pulumi.Input<inputs.kubernetes.ObjectFieldSelectorArgs | undefined>;
         /**
@@ -880,7 +1210,7 @@ export namespace kubernetes {
     }
 
     /**
-     * EnvFromSource represents the source of a set of ConfigMaps
+     * EnvFromSource represents the source of a set of ConfigMaps or Secrets
      */
     export interface EnvFromSourceArgs {
         /**
@@ -888,7 +1218,7 @@ export namespace kubernetes {
          */
         configMapRef?: pulumi.Input<inputs.kubernetes.ConfigMapEnvSourceArgs | undefined>;
         /**
-         * An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+         * Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
          */
         prefix?: pulumi.Input<string | undefined>;
         /**
@@ -902,7 +1232,7 @@ export namespace kubernetes {
      */
     export interface EnvVarArgs {
         /**
-         * Name of the environment variable. Must be a C_IDENTIFIER.
+         * Name of the environment variable. May consist of any printable ASCII characters except '='.
          */
         name: pulumi.Input<string>;
         /**
@@ -927,6 +1257,10 @@ export namespace kubernetes {
          * Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
          */
         fieldRef?: pulumi.Input<inputs.kubernetes.ObjectFieldSelectorArgs | undefined>;
+        /**
+         * FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+         */
+        fileKeyRef?: pulumi.Input<inputs.kubernetes.FileKeySelectorArgs | undefined>;
         /**
          * Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
          */
@@ -956,7 +1290,7 @@ export namespace kubernetes {
          */
         env?: pulumi.Input<pulumi.Input<inputs.kubernetes.EnvVarArgs>[] | undefined>;
         /**
-         * List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+         * List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
          */
         envFrom?: pulumi.Input<pulumi.Input<inputs.kubernetes.EnvFromSourceArgs>[] | undefined>;
         /**
@@ -965,6 +1299,11 @@ export namespace kubernetes {
         image?: pulumi.Input<string | undefined>;
         /**
          * Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+         *
+         * Possible enum values:
+         *  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         *  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         *  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
          */
         imagePullPolicy?: pulumi.Input<string | undefined>;
         /**
@@ -996,9 +1335,13 @@ export namespace kubernetes {
          */
         resources?: pulumi.Input<inputs.kubernetes.ResourceRequirementsArgs | undefined>;
         /**
-         * Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+         * Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
          */
         restartPolicy?: pulumi.Input<string | undefined>;
+        /**
+         * Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
+         */
+        restartPolicyRules?: pulumi.Input<pulumi.Input<inputs.kubernetes.ContainerRestartRuleArgs>[] | undefined>;
         /**
          * Optional: SecurityContext defines the security options the ephemeral container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext.
          */
@@ -1027,6 +1370,10 @@ export namespace kubernetes {
         terminationMessagePath?: pulumi.Input<string | undefined>;
         /**
          * Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+         *
+         * Possible enum values:
+         *  - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+         *  - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
          */
         terminationMessagePolicy?: pulumi.Input<string | undefined>;
         /**
@@ -1114,6 +1461,30 @@ export namespace kubernetes {
     }
 
     /**
+     * FileKeySelector selects a key of the env file.
+     */
+    export interface FileKeySelectorArgs {
+        /**
+         * The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+         */
+        key: pulumi.Input<string>;
+        /**
+         * Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+         *
+         * If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+         */
+        optional?: pulumi.Input<boolean | undefined>;
+        /**
+         * The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+         */
+        path: pulumi.Input<string>;
+        /**
+         * The name of the volume mount containing the env file.
+         */
+        volumeName: pulumi.Input<string>;
+    }
+
+    /**
      * FlexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
      */
     export interface FlexVolumeSourceArgs {
@@ -1177,6 +1548,9 @@ export namespace kubernetes {
         readOnly?: pulumi.Input<boolean | undefined>;
     }
 
+    /**
+     * GRPCAction specifies an action involving a GRPC service.
+     */
     export interface GRPCActionArgs {
         /**
          * Port number of the gRPC service. Number must be in the range 1 to 65535.
@@ -1215,7 +1589,7 @@ export namespace kubernetes {
      */
     export interface GlusterfsVolumeSourceArgs {
         /**
-         * endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+         * endpoints is the endpoint name that details Glusterfs topology.
          */
         endpoints: pulumi.Input<string>;
         /**
@@ -1247,11 +1621,15 @@ export namespace kubernetes {
     }
 
     /**
-     * HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+     * HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
+     *
+     * Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+     *
+     * The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
      */
     export interface HPAScalingRulesArgs {
         /**
-         * policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+         * policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
          */
         policies?: pulumi.Input<pulumi.Input<inputs.kubernetes.HPAScalingPolicyArgs>[] | undefined>;
         /**
@@ -1262,6 +1640,14 @@ export namespace kubernetes {
          * stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
          */
         stabilizationWindowSeconds?: pulumi.Input<number | undefined>;
+        /**
+         * tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+         *
+         * For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+         *
+         * This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+         */
+        tolerance?: pulumi.Input<string | undefined>;
     }
 
     /**
@@ -1286,6 +1672,10 @@ export namespace kubernetes {
         port: pulumi.Input<number | string>;
         /**
          * Scheme to use for connecting to the host. Defaults to HTTP.
+         *
+         * Possible enum values:
+         *  - `"HTTP"` means that the scheme used will be http://
+         *  - `"HTTPS"` means that the scheme used will be https://
          */
         scheme?: pulumi.Input<string | undefined>;
     }
@@ -1332,7 +1722,7 @@ export namespace kubernetes {
         /**
          * IP address of the host file entry.
          */
-        ip?: pulumi.Input<string | undefined>;
+        ip: pulumi.Input<string>;
     }
 
     /**
@@ -1345,8 +1735,32 @@ export namespace kubernetes {
         path: pulumi.Input<string>;
         /**
          * type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+         *
+         * Possible enum values:
+         *  - `""` For backwards compatible, leave it empty if unset
+         *  - `"BlockDevice"` A block device must exist at the given path
+         *  - `"CharDevice"` A character device must exist at the given path
+         *  - `"Directory"` A directory must exist at the given path
+         *  - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+         *  - `"File"` A file must exist at the given path
+         *  - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+         *  - `"Socket"` A UNIX socket must exist at the given path
          */
         type?: pulumi.Input<string | undefined>;
+    }
+
+    /**
+     * IPBlock describes a particular CIDR (Ex. "192.168.1.0/24","2001:db8::/64") that is allowed to the pods matched by a NetworkPolicySpec's podSelector. The except entry describes CIDRs that should not be included within this rule.
+     */
+    export interface IPBlockArgs {
+        /**
+         * cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+         */
+        cidr: pulumi.Input<string>;
+        /**
+         * except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+         */
+        except?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     }
 
     /**
@@ -1400,6 +1814,53 @@ export namespace kubernetes {
     }
 
     /**
+     * ImageVolumeSource represents a image volume resource.
+     */
+    export interface ImageVolumeSourceArgs {
+        /**
+         * Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+         *
+         * Possible enum values:
+         *  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         *  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         *  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+         */
+        pullPolicy?: pulumi.Input<string | undefined>;
+        /**
+         * Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+         */
+        reference?: pulumi.Input<string | undefined>;
+    }
+
+    /**
+     * IngressBackend describes all endpoints for a given service and port.
+     */
+    export interface IngressBackendArgs {
+        /**
+         * resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with "Service".
+         */
+        resource?: pulumi.Input<inputs.kubernetes.TypedLocalObjectReferenceArgs | undefined>;
+        /**
+         * service references a service as a backend. This is a mutually exclusive setting with "Resource".
+         */
+        service?: pulumi.Input<inputs.kubernetes.IngressServiceBackendArgs | undefined>;
+    }
+
+    /**
+     * IngressServiceBackend references a Kubernetes Service as a Backend.
+     */
+    export interface IngressServiceBackendArgs {
+        /**
+         * name is the referenced service. The service must exist in the same namespace as the Ingress object.
+         */
+        name: pulumi.Input<string>;
+        /**
+         * port of the referenced service. A port name or port number is required for a IngressServiceBackend.
+         */
+        port?: pulumi.Input<inputs.kubernetes.ServiceBackendPortArgs | undefined>;
+    }
+
+    /**
      * Maps a string key to a path within a volume.
      */
     export interface KeyToPathArgs {
@@ -1436,13 +1897,13 @@ export namespace kubernetes {
      */
     export interface LabelSelectorRequirementArgs {
         /**
-         * key is the label key that the selector applies to.
+         * Required. key is the label key that the selector applies to.
          */
-        key: pulumi.Input<string>;
+        key?: pulumi.Input<string | undefined>;
         /**
-         * operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+         * Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
          */
-        operator: pulumi.Input<string>;
+        operator?: pulumi.Input<string | undefined>;
         /**
          * values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
          */
@@ -1461,6 +1922,77 @@ export namespace kubernetes {
          * PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc. The handler is not called if the container crashes or exits. The Pod's termination grace period countdown begins before the PreStop hook is executed. Regardless of the outcome of the handler, the container will eventually terminate within the Pod's termination grace period (unless delayed by finalizers). Other management of the container blocks until the hook completes or until the termination grace period is reached. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
          */
         preStop?: pulumi.Input<inputs.kubernetes.LifecycleHandlerArgs | undefined>;
+        /**
+         * StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+         *
+         * Possible enum values:
+         *  - `"SIGABRT"`
+         *  - `"SIGALRM"`
+         *  - `"SIGBUS"`
+         *  - `"SIGCHLD"`
+         *  - `"SIGCLD"`
+         *  - `"SIGCONT"`
+         *  - `"SIGFPE"`
+         *  - `"SIGHUP"`
+         *  - `"SIGILL"`
+         *  - `"SIGINT"`
+         *  - `"SIGIO"`
+         *  - `"SIGIOT"`
+         *  - `"SIGKILL"`
+         *  - `"SIGPIPE"`
+         *  - `"SIGPOLL"`
+         *  - `"SIGPROF"`
+         *  - `"SIGPWR"`
+         *  - `"SIGQUIT"`
+         *  - `"SIGRTMAX"`
+         *  - `"SIGRTMAX-1"`
+         *  - `"SIGRTMAX-10"`
+         *  - `"SIGRTMAX-11"`
+         *  - `"SIGRTMAX-12"`
+         *  - `"SIGRTMAX-13"`
+         *  - `"SIGRTMAX-14"`
+         *  - `"SIGRTMAX-2"`
+         *  - `"SIGRTMAX-3"`
+         *  - `"SIGRTMAX-4"`
+         *  - `"SIGRTMAX-5"`
+         *  - `"SIGRTMAX-6"`
+         *  - `"SIGRTMAX-7"`
+         *  - `"SIGRTMAX-8"`
+         *  - `"SIGRTMAX-9"`
+         *  - `"SIGRTMIN"`
+         *  - `"SIGRTMIN+1"`
+         *  - `"SIGRTMIN+10"`
+         *  - `"SIGRTMIN+11"`
+         *  - `"SIGRTMIN+12"`
+         *  - `"SIGRTMIN+13"`
+         *  - `"SIGRTMIN+14"`
+         *  - `"SIGRTMIN+15"`
+         *  - `"SIGRTMIN+2"`
+         *  - `"SIGRTMIN+3"`
+         *  - `"SIGRTMIN+4"`
+         *  - `"SIGRTMIN+5"`
+         *  - `"SIGRTMIN+6"`
+         *  - `"SIGRTMIN+7"`
+         *  - `"SIGRTMIN+8"`
+         *  - `"SIGRTMIN+9"`
+         *  - `"SIGSEGV"`
+         *  - `"SIGSTKFLT"`
+         *  - `"SIGSTOP"`
+         *  - `"SIGSYS"`
+         *  - `"SIGTERM"`
+         *  - `"SIGTRAP"`
+         *  - `"SIGTSTP"`
+         *  - `"SIGTTIN"`
+         *  - `"SIGTTOU"`
+         *  - `"SIGURG"`
+         *  - `"SIGUSR1"`
+         *  - `"SIGUSR2"`
+         *  - `"SIGVTALRM"`
+         *  - `"SIGWINCH"`
+         *  - `"SIGXCPU"`
+         *  - `"SIGXFSZ"`
+         */
+        stopSignal?: pulumi.Input<string | undefined>;
     }
 
     /**
@@ -1468,19 +2000,19 @@ export namespace kubernetes {
      */
     export interface LifecycleHandlerArgs {
         /**
-         * Exec specifies the action to take.
+         * Exec specifies a command to execute in the container.
          */
         exec?: pulumi.Input<inputs.kubernetes.ExecActionArgs | undefined>;
         /**
-         * HTTPGet specifies the http request to perform.
+         * HTTPGet specifies an HTTP GET request to perform.
          */
         httpGet?: pulumi.Input<inputs.kubernetes.HTTPGetActionArgs | undefined>;
         /**
-         * Sleep represents the duration that the container should sleep before being terminated.
+         * Sleep represents a duration that the container should sleep.
          */
         sleep?: pulumi.Input<inputs.kubernetes.SleepActionArgs | undefined>;
         /**
-         * Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+         * Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
          */
         tcpSocket?: pulumi.Input<inputs.kubernetes.TCPSocketActionArgs | undefined>;
     }
@@ -1490,7 +2022,7 @@ export namespace kubernetes {
      */
     export interface LocalObjectReferenceArgs {
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: pulumi.Input<string | undefined>;
     }
@@ -1548,7 +2080,7 @@ export namespace kubernetes {
      */
     export interface MetricSpecArgs {
         /**
-         * containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+         * containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
          */
         containerResource?: pulumi.Input<inputs.kubernetes.ContainerResourceMetricSourceArgs | undefined>;
         /**
@@ -1568,7 +2100,7 @@ export namespace kubernetes {
          */
         resource?: pulumi.Input<inputs.kubernetes.ResourceMetricSourceArgs | undefined>;
         /**
-         * type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
+         * type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
          */
         type: pulumi.Input<string>;
     }
@@ -1614,6 +2146,28 @@ export namespace kubernetes {
     }
 
     /**
+     * NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+     */
+    export interface NetworkPolicyPeerArgs {
+        /**
+         * ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+         */
+        ipBlock?: pulumi.Input<inputs.kubernetes.IPBlockArgs | undefined>;
+        /**
+         * namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+         *
+         * If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+         */
+        namespaceSelector?: pulumi.Input<inputs.kubernetes.LabelSelectorArgs | undefined>;
+        /**
+         * podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+         *
+         * If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+         */
+        podSelector?: pulumi.Input<inputs.kubernetes.LabelSelectorArgs | undefined>;
+    }
+
+    /**
      * Node affinity is a group of node affinity scheduling rules.
      */
     export interface NodeAffinityArgs {
@@ -1647,6 +2201,14 @@ export namespace kubernetes {
         key: pulumi.Input<string>;
         /**
          * Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+         *
+         * Possible enum values:
+         *  - `"DoesNotExist"`
+         *  - `"Exists"`
+         *  - `"Gt"`
+         *  - `"In"`
+         *  - `"Lt"`
+         *  - `"NotIn"`
          */
         operator: pulumi.Input<string>;
         /**
@@ -1847,11 +2409,15 @@ export namespace kubernetes {
          */
         storageClassName?: pulumi.Input<string | undefined>;
         /**
-         * volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+         * volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
          */
         volumeAttributesClassName?: pulumi.Input<string | undefined>;
         /**
          * volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+         *
+         * Possible enum values:
+         *  - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+         *  - `"Filesystem"` means the volume will be or is formatted with a filesystem.
          */
         volumeMode?: pulumi.Input<string | undefined>;
         /**
@@ -1925,11 +2491,11 @@ export namespace kubernetes {
          */
         labelSelector?: pulumi.Input<inputs.kubernetes.LabelSelectorArgs | undefined>;
         /**
-         * MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+         * MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
          */
         matchLabelKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
         /**
-         * MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+         * MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
          */
         mismatchLabelKeys?: pulumi.Input<pulumi.Input<string>[] | undefined>;
         /**
@@ -1951,13 +2517,61 @@ export namespace kubernetes {
      */
     export interface PodAntiAffinityArgs {
         /**
-         * The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+         * The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
          */
         preferredDuringSchedulingIgnoredDuringExecution?: pulumi.Input<pulumi.Input<inputs.kubernetes.WeightedPodAffinityTermArgs>[] | undefined>;
         /**
          * If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node. If the anti-affinity requirements specified by this field cease to be met at some point during pod execution (e.g. due to a pod label update), the system may or may not try to eventually evict the pod from its node. When there are multiple elements, the lists of nodes corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
          */
         requiredDuringSchedulingIgnoredDuringExecution?: pulumi.Input<pulumi.Input<inputs.kubernetes.PodAffinityTermArgs>[] | undefined>;
+    }
+
+    /**
+     * PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+     */
+    export interface PodCertificateProjectionArgs {
+        /**
+         * Write the certificate chain at this path in the projected volume.
+         *
+         * Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+         */
+        certificateChainPath?: pulumi.Input<string | undefined>;
+        /**
+         * Write the credential bundle at this path in the projected volume.
+         *
+         * The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+         *
+         * The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+         *
+         * Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+         */
+        credentialBundlePath?: pulumi.Input<string | undefined>;
+        /**
+         * Write the key at this path in the projected volume.
+         *
+         * Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+         */
+        keyPath?: pulumi.Input<string | undefined>;
+        /**
+         * The type of keypair Kubelet will generate for the pod.
+         *
+         * Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+         */
+        keyType: pulumi.Input<string>;
+        /**
+         * maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+         *
+         * Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+         *
+         * If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+         *
+         * The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+         */
+        maxExpirationSeconds?: pulumi.Input<number | undefined>;
+        /**
+         * Kubelet's generated CSRs will be addressed to this signer.
+         */
+        signerName: pulumi.Input<string>;
     }
 
     /**
@@ -1983,9 +2597,12 @@ export namespace kubernetes {
      */
     export interface PodDNSConfigOptionArgs {
         /**
-         * Required.
+         * Name is this DNS resolver option's name. Required.
          */
         name?: pulumi.Input<string | undefined>;
+        /**
+         * Value is this DNS resolver option's value.
+         */
         value?: pulumi.Input<string | undefined>;
     }
 
@@ -2010,7 +2627,9 @@ export namespace kubernetes {
     }
 
     /**
-     * PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+     * PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+     *
+     * It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
      */
     export interface PodResourceClaimArgs {
         /**
@@ -2018,9 +2637,21 @@ export namespace kubernetes {
          */
         name: pulumi.Input<string>;
         /**
-         * Source describes where to find the ResourceClaim.
+         * ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+         *
+         * Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
          */
-        source?: pulumi.Input<inputs.kubernetes.ClaimSourceArgs | undefined>;
+        resourceClaimName?: pulumi.Input<string | undefined>;
+        /**
+         * ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+         *
+         * The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+         *
+         * This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+         *
+         * Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+         */
+        resourceClaimTemplateName?: pulumi.Input<string | undefined>;
     }
 
     /**
@@ -2038,6 +2669,10 @@ export namespace kubernetes {
      */
     export interface PodSecurityContextArgs {
         /**
+         * appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+         */
+        appArmorProfile?: pulumi.Input<inputs.kubernetes.AppArmorProfileArgs | undefined>;
+        /**
          * A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
          *
          * 1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
@@ -2047,6 +2682,10 @@ export namespace kubernetes {
         fsGroup?: pulumi.Input<number | undefined>;
         /**
          * fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+         *
+         * Possible enum values:
+         *  - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+         *  - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
          */
         fsGroupChangePolicy?: pulumi.Input<string | undefined>;
         /**
@@ -2062,6 +2701,20 @@ export namespace kubernetes {
          */
         runAsUser?: pulumi.Input<number | undefined>;
         /**
+         * seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+         *
+         * "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+         *
+         * "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+         *
+         * If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+         *
+         * This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+         *
+         * All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+         */
+        seLinuxChangePolicy?: pulumi.Input<string | undefined>;
+        /**
          * The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
          */
         seLinuxOptions?: pulumi.Input<inputs.kubernetes.SELinuxOptionsArgs | undefined>;
@@ -2070,9 +2723,17 @@ export namespace kubernetes {
          */
         seccompProfile?: pulumi.Input<inputs.kubernetes.SeccompProfileArgs | undefined>;
         /**
-         * A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+         * A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
          */
         supplementalGroups?: pulumi.Input<pulumi.Input<number>[] | undefined>;
+        /**
+         * Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+         *
+         * Possible enum values:
+         *  - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+         *  - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
+         */
+        supplementalGroupsPolicy?: pulumi.Input<string | undefined>;
         /**
          * Sysctls hold a list of namespaced sysctls used for the pod. Pods with unsupported sysctls (by the container runtime) might fail to launch. Note that this field cannot be set when spec.os.name is windows.
          */
@@ -2100,15 +2761,21 @@ export namespace kubernetes {
          */
         automountServiceAccountToken?: pulumi.Input<boolean | undefined>;
         /**
-         * List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+         * Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
          */
-        containers: pulumi.Input<pulumi.Input<inputs.kubernetes.ContainerArgs>[]>;
+        containers?: pulumi.Input<pulumi.Input<inputs.kubernetes.ContainerArgs>[] | undefined>;
         /**
          * Specifies the DNS parameters of a pod. Parameters specified here will be merged to the generated DNS configuration based on DNSPolicy.
          */
         dnsConfig?: pulumi.Input<inputs.kubernetes.PodDNSConfigArgs | undefined>;
         /**
          * Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+         *
+         * Possible enum values:
+         *  - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+         *  - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+         *  - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+         *  - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
          */
         dnsPolicy?: pulumi.Input<string | undefined>;
         /**
@@ -2120,7 +2787,7 @@ export namespace kubernetes {
          */
         ephemeralContainers?: pulumi.Input<pulumi.Input<inputs.kubernetes.EphemeralContainerArgs>[] | undefined>;
         /**
-         * HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+         * HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
          */
         hostAliases?: pulumi.Input<pulumi.Input<inputs.kubernetes.HostAliasArgs>[] | undefined>;
         /**
@@ -2128,7 +2795,7 @@ export namespace kubernetes {
          */
         hostIPC?: pulumi.Input<boolean | undefined>;
         /**
-         * Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+         * Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
          */
         hostNetwork?: pulumi.Input<boolean | undefined>;
         /**
@@ -2144,15 +2811,21 @@ export namespace kubernetes {
          */
         hostname?: pulumi.Input<string | undefined>;
         /**
+         * HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+         *
+         * This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+         */
+        hostnameOverride?: pulumi.Input<string | undefined>;
+        /**
          * ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
          */
         imagePullSecrets?: pulumi.Input<pulumi.Input<inputs.kubernetes.LocalObjectReferenceArgs>[] | undefined>;
         /**
-         * List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+         * List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
          */
         initContainers?: pulumi.Input<pulumi.Input<inputs.kubernetes.ContainerArgs>[] | undefined>;
         /**
-         * NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+         * NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
          */
         nodeName?: pulumi.Input<string | undefined>;
         /**
@@ -2164,7 +2837,7 @@ export namespace kubernetes {
          *
          * If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
          *
-         * If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+         * If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
          */
         os?: pulumi.Input<inputs.kubernetes.PodOSArgs | undefined>;
         /**
@@ -2173,6 +2846,10 @@ export namespace kubernetes {
         overhead?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
         /**
          * PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+         *
+         * Possible enum values:
+         *  - `"Never"` means that pod never preempts other pods with lower priority.
+         *  - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
          */
         preemptionPolicy?: pulumi.Input<string | undefined>;
         /**
@@ -2196,7 +2873,20 @@ export namespace kubernetes {
          */
         resourceClaims?: pulumi.Input<pulumi.Input<inputs.kubernetes.PodResourceClaimArgs>[] | undefined>;
         /**
+         * Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+         *
+         * This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+         *
+         * This is an alpha field and requires enabling the PodLevelResources feature gate.
+         */
+        resources?: pulumi.Input<inputs.kubernetes.ResourceRequirementsArgs | undefined>;
+        /**
          * Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+         *
+         * Possible enum values:
+         *  - `"Always"`
+         *  - `"Never"`
+         *  - `"OnFailure"`
          */
         restartPolicy?: pulumi.Input<string | undefined>;
         /**
@@ -2211,8 +2901,6 @@ export namespace kubernetes {
          * SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
          *
          * SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-         *
-         * This is a beta feature enabled by the PodSchedulingReadiness feature gate.
          */
         schedulingGates?: pulumi.Input<pulumi.Input<inputs.kubernetes.PodSchedulingGateArgs>[] | undefined>;
         /**
@@ -2220,7 +2908,7 @@ export namespace kubernetes {
          */
         securityContext?: pulumi.Input<inputs.kubernetes.PodSecurityContextArgs | undefined>;
         /**
-         * DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+         * DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
          */
         serviceAccount?: pulumi.Input<string | undefined>;
         /**
@@ -2228,7 +2916,7 @@ export namespace kubernetes {
          */
         serviceAccountName?: pulumi.Input<string | undefined>;
         /**
-         * If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Services\Tcpip\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+         * If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
          */
         setHostnameAsFQDN?: pulumi.Input<boolean | undefined>;
         /**
@@ -2286,6 +2974,32 @@ export namespace kubernetes {
     }
 
     /**
+     * PolicyRule holds information that describes a policy rule, but does not contain information about who the rule applies to or which namespace the rule applies to.
+     */
+    export interface PolicyRuleArgs {
+        /**
+         * APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups are specified, any action requested against one of the enumerated resources in any API group will be allowed. "" represents the core API group and "*" represents all API groups.
+         */
+        apiGroups?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+        /**
+         * NonResourceURLs is a set of partial urls that a user should have access to.  *s are allowed, but only as the full, final step in the path Since non-resource URLs are not namespaced, this field is only applicable for ClusterRoles referenced from a ClusterRoleBinding. Rules can either apply to API resources (such as "pods" or "secrets") or non-resource URL paths (such as "/api"),  but not both.
+         */
+        nonResourceURLs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+        /**
+         * ResourceNames is an optional white list of names that the rule applies to.  An empty set means that everything is allowed.
+         */
+        resourceNames?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+        /**
+         * Resources is a list of resources this rule applies to. '*' represents all resources.
+         */
+        resources?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+        /**
+         * Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this rule. '*' represents all verbs.
+         */
+        verbs: pulumi.Input<pulumi.Input<string>[]>;
+    }
+
+    /**
      * PortworxVolumeSource represents a Portworx volume resource.
      */
     export interface PortworxVolumeSourceArgs {
@@ -2322,7 +3036,7 @@ export namespace kubernetes {
      */
     export interface ProbeArgs {
         /**
-         * Exec specifies the action to take.
+         * Exec specifies a command to execute in the container.
          */
         exec?: pulumi.Input<inputs.kubernetes.ExecActionArgs | undefined>;
         /**
@@ -2330,11 +3044,11 @@ export namespace kubernetes {
          */
         failureThreshold?: pulumi.Input<number | undefined>;
         /**
-         * GRPC specifies an action involving a GRPC port.
+         * GRPC specifies a GRPC HealthCheckRequest.
          */
         grpc?: pulumi.Input<inputs.kubernetes.GRPCActionArgs | undefined>;
         /**
-         * HTTPGet specifies the http request to perform.
+         * HTTPGet specifies an HTTP GET request to perform.
          */
         httpGet?: pulumi.Input<inputs.kubernetes.HTTPGetActionArgs | undefined>;
         /**
@@ -2350,7 +3064,7 @@ export namespace kubernetes {
          */
         successThreshold?: pulumi.Input<number | undefined>;
         /**
-         * TCPSocket specifies an action involving a TCP port.
+         * TCPSocket specifies a connection to a TCP port.
          */
         tcpSocket?: pulumi.Input<inputs.kubernetes.TCPSocketActionArgs | undefined>;
         /**
@@ -2372,7 +3086,7 @@ export namespace kubernetes {
          */
         defaultMode?: pulumi.Input<number | undefined>;
         /**
-         * sources is the list of volume projections
+         * sources is the list of volume projections. Each entry in this list handles one source.
          */
         sources?: pulumi.Input<pulumi.Input<inputs.kubernetes.VolumeProjectionArgs>[] | undefined>;
     }
@@ -2453,6 +3167,10 @@ export namespace kubernetes {
          * Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
          */
         name: pulumi.Input<string>;
+        /**
+         * Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+         */
+        request?: pulumi.Input<string | undefined>;
     }
 
     /**
@@ -2494,7 +3212,7 @@ export namespace kubernetes {
         /**
          * Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
          *
-         * This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+         * This field depends on the DynamicResourceAllocation feature gate.
          *
          * This field is immutable. It can only be set for containers.
          */
@@ -2589,6 +3307,11 @@ export namespace kubernetes {
          * type indicates which kind of seccomp profile will be applied. Valid options are:
          *
          * Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+         *
+         * Possible enum values:
+         *  - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+         *  - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+         *  - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
          */
         type: pulumi.Input<string>;
     }
@@ -2600,7 +3323,7 @@ export namespace kubernetes {
      */
     export interface SecretEnvSourceArgs {
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: pulumi.Input<string | undefined>;
         /**
@@ -2618,7 +3341,7 @@ export namespace kubernetes {
          */
         key: pulumi.Input<string>;
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: pulumi.Input<string | undefined>;
         /**
@@ -2638,7 +3361,7 @@ export namespace kubernetes {
          */
         items?: pulumi.Input<pulumi.Input<inputs.kubernetes.KeyToPathArgs>[] | undefined>;
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: pulumi.Input<string | undefined>;
         /**
@@ -2680,6 +3403,10 @@ export namespace kubernetes {
          */
         allowPrivilegeEscalation?: pulumi.Input<boolean | undefined>;
         /**
+         * appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+         */
+        appArmorProfile?: pulumi.Input<inputs.kubernetes.AppArmorProfileArgs | undefined>;
+        /**
          * The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
          */
         capabilities?: pulumi.Input<inputs.kubernetes.CapabilitiesArgs | undefined>;
@@ -2688,7 +3415,11 @@ export namespace kubernetes {
          */
         privileged?: pulumi.Input<boolean | undefined>;
         /**
-         * procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+         * procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+         *
+         * Possible enum values:
+         *  - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+         *  - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
          */
         procMount?: pulumi.Input<string | undefined>;
         /**
@@ -2737,6 +3468,20 @@ export namespace kubernetes {
          * path is the path relative to the mount point of the file to project the token into.
          */
         path: pulumi.Input<string>;
+    }
+
+    /**
+     * ServiceBackendPort is the service port being referenced.
+     */
+    export interface ServiceBackendPortArgs {
+        /**
+         * name is the name of the port on the Service. This is a mutually exclusive setting with "Number".
+         */
+        name?: pulumi.Input<string | undefined>;
+        /**
+         * number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with "Name".
+         */
+        number?: pulumi.Input<number | undefined>;
     }
 
     /**
@@ -2809,6 +3554,11 @@ export namespace kubernetes {
     export interface TolerationArgs {
         /**
          * Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+         *
+         * Possible enum values:
+         *  - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+         *  - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+         *  - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
          */
         effect?: pulumi.Input<string | undefined>;
         /**
@@ -2817,6 +3567,10 @@ export namespace kubernetes {
         key?: pulumi.Input<string | undefined>;
         /**
          * Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+         *
+         * Possible enum values:
+         *  - `"Equal"`
+         *  - `"Exists"`
          */
         operator?: pulumi.Input<string | undefined>;
         /**
@@ -2851,20 +3605,26 @@ export namespace kubernetes {
          * MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
          *
          * For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-         *
-         * This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
          */
         minDomains?: pulumi.Input<number | undefined>;
         /**
          * NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
          *
-         * If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+         * If this value is nil, the behavior is equivalent to the Honor policy.
+         *
+         * Possible enum values:
+         *  - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+         *  - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
          */
         nodeAffinityPolicy?: pulumi.Input<string | undefined>;
         /**
          * NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
          *
-         * If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+         * If this value is nil, the behavior is equivalent to the Ignore policy.
+         *
+         * Possible enum values:
+         *  - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+         *  - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
          */
         nodeTaintsPolicy?: pulumi.Input<string | undefined>;
         /**
@@ -2876,6 +3636,10 @@ export namespace kubernetes {
          *   but giving higher precedence to topologies that would help reduce the
          *   skew.
          * A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+         *
+         * Possible enum values:
+         *  - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+         *  - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
          */
         whenUnsatisfiable: pulumi.Input<string>;
     }
@@ -2898,6 +3662,9 @@ export namespace kubernetes {
         name: pulumi.Input<string>;
     }
 
+    /**
+     * TypedObjectReference contains enough information to let you locate the typed referenced object
+     */
     export interface TypedObjectReferenceArgs {
         /**
          * APIGroup is the group for the resource being referenced. If APIGroup is not specified, the specified Kind must be in the core API group. For any other third-party types, APIGroup is required.
@@ -2922,23 +3689,23 @@ export namespace kubernetes {
      */
     export interface VolumeArgs {
         /**
-         * awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+         * awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
          */
         awsElasticBlockStore?: pulumi.Input<inputs.kubernetes.AWSElasticBlockStoreVolumeSourceArgs | undefined>;
         /**
-         * azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+         * azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
          */
         azureDisk?: pulumi.Input<inputs.kubernetes.AzureDiskVolumeSourceArgs | undefined>;
         /**
-         * azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+         * azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
          */
         azureFile?: pulumi.Input<inputs.kubernetes.AzureFileVolumeSourceArgs | undefined>;
         /**
-         * cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
+         * cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
          */
         cephfs?: pulumi.Input<inputs.kubernetes.CephFSVolumeSourceArgs | undefined>;
         /**
-         * cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+         * cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
          */
         cinder?: pulumi.Input<inputs.kubernetes.CinderVolumeSourceArgs | undefined>;
         /**
@@ -2946,7 +3713,7 @@ export namespace kubernetes {
          */
         configMap?: pulumi.Input<inputs.kubernetes.ConfigMapVolumeSourceArgs | undefined>;
         /**
-         * csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+         * csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
          */
         csi?: pulumi.Input<inputs.kubernetes.CSIVolumeSourceArgs | undefined>;
         /**
@@ -2979,23 +3746,23 @@ export namespace kubernetes {
          */
         fc?: pulumi.Input<inputs.kubernetes.FCVolumeSourceArgs | undefined>;
         /**
-         * flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+         * flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
          */
         flexVolume?: pulumi.Input<inputs.kubernetes.FlexVolumeSourceArgs | undefined>;
         /**
-         * flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
+         * flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
          */
         flocker?: pulumi.Input<inputs.kubernetes.FlockerVolumeSourceArgs | undefined>;
         /**
-         * gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+         * gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
          */
         gcePersistentDisk?: pulumi.Input<inputs.kubernetes.GCEPersistentDiskVolumeSourceArgs | undefined>;
         /**
-         * gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+         * gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
          */
         gitRepo?: pulumi.Input<inputs.kubernetes.GitRepoVolumeSourceArgs | undefined>;
         /**
-         * glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+         * glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
          */
         glusterfs?: pulumi.Input<inputs.kubernetes.GlusterfsVolumeSourceArgs | undefined>;
         /**
@@ -3003,7 +3770,15 @@ export namespace kubernetes {
          */
         hostPath?: pulumi.Input<inputs.kubernetes.HostPathVolumeSourceArgs | undefined>;
         /**
-         * iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+         * image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+         *
+         * - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+         *
+         * The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+         */
+        image?: pulumi.Input<inputs.kubernetes.ImageVolumeSourceArgs | undefined>;
+        /**
+         * iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
          */
         iscsi?: pulumi.Input<inputs.kubernetes.ISCSIVolumeSourceArgs | undefined>;
         /**
@@ -3019,11 +3794,11 @@ export namespace kubernetes {
          */
         persistentVolumeClaim?: pulumi.Input<inputs.kubernetes.PersistentVolumeClaimVolumeSourceArgs | undefined>;
         /**
-         * photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
+         * photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
          */
         photonPersistentDisk?: pulumi.Input<inputs.kubernetes.PhotonPersistentDiskVolumeSourceArgs | undefined>;
         /**
-         * portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+         * portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
          */
         portworxVolume?: pulumi.Input<inputs.kubernetes.PortworxVolumeSourceArgs | undefined>;
         /**
@@ -3031,15 +3806,15 @@ export namespace kubernetes {
          */
         projected?: pulumi.Input<inputs.kubernetes.ProjectedVolumeSourceArgs | undefined>;
         /**
-         * quobyte represents a Quobyte mount on the host that shares a pod's lifetime
+         * quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
          */
         quobyte?: pulumi.Input<inputs.kubernetes.QuobyteVolumeSourceArgs | undefined>;
         /**
-         * rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
+         * rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
          */
         rbd?: pulumi.Input<inputs.kubernetes.RBDVolumeSourceArgs | undefined>;
         /**
-         * scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+         * scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
          */
         scaleIO?: pulumi.Input<inputs.kubernetes.ScaleIOVolumeSourceArgs | undefined>;
         /**
@@ -3047,11 +3822,11 @@ export namespace kubernetes {
          */
         secret?: pulumi.Input<inputs.kubernetes.SecretVolumeSourceArgs | undefined>;
         /**
-         * storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+         * storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
          */
         storageos?: pulumi.Input<inputs.kubernetes.StorageOSVolumeSourceArgs | undefined>;
         /**
-         * vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+         * vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
          */
         vsphereVolume?: pulumi.Input<inputs.kubernetes.VsphereVirtualDiskVolumeSourceArgs | undefined>;
     }
@@ -3079,7 +3854,12 @@ export namespace kubernetes {
          */
         mountPath: pulumi.Input<string>;
         /**
-         * mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+         * mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+         *
+         * Possible enum values:
+         *  - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+         *  - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+         *  - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
          */
         mountPropagation?: pulumi.Input<string | undefined>;
         /**
@@ -3091,6 +3871,18 @@ export namespace kubernetes {
          */
         readOnly?: pulumi.Input<boolean | undefined>;
         /**
+         * RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+         *
+         * If ReadOnly is false, this field has no meaning and must be unspecified.
+         *
+         * If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+         *
+         * If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+         *
+         * If this field is not specified, it is treated as an equivalent of Disabled.
+         */
+        recursiveReadOnly?: pulumi.Input<string | undefined>;
+        /**
          * Path within the volume from which the container's volume should be mounted. Defaults to "" (volume's root).
          */
         subPath?: pulumi.Input<string | undefined>;
@@ -3101,7 +3893,7 @@ export namespace kubernetes {
     }
 
     /**
-     * Projection that may be projected along with other supported volume types
+     * Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
      */
     export interface VolumeProjectionArgs {
         /**
@@ -3122,6 +3914,22 @@ export namespace kubernetes {
          * downwardAPI information about the downwardAPI data to project
          */
         downwardAPI?: pulumi.Input<inputs.kubernetes.DownwardAPIProjectionArgs | undefined>;
+        /**
+         * Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+         *
+         * Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+         *
+         * Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+         *
+         * Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+         *
+         * The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+         *
+         * Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+         *
+         * The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
+         */
+        podCertificate?: pulumi.Input<inputs.kubernetes.PodCertificateProjectionArgs | undefined>;
         /**
          * secret information about the secret data to project
          */

@@ -23,7 +23,7 @@ export interface Autoscaling {
      */
     behavior?: outputs.kubernetes.HorizontalPodAutoscalerBehavior;
     /**
-     * The most pods.
+     * Required. The most pods.
      */
     maxReplicas: number;
     /**
@@ -195,7 +195,7 @@ export interface RestateDeploymentSpec {
     /**
      * Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
      */
-    deploymentMode?: enums.DeploymentMode;
+    deploymentMode?: string | enums.DeploymentMode;
     /**
      * A PodDisruptionBudget for each running version. Default: none.
      */
@@ -229,7 +229,7 @@ export interface RestateDeploymentSpec {
      */
     replicas?: number;
     /**
-     * How versions are registered, drained and retired.
+     * Required. How versions are registered, drained and retired.
      */
     restate: outputs.RestateSpec;
     /**
@@ -249,7 +249,7 @@ export interface RestateDeploymentSpec {
      */
     strategy?: outputs.Strategy;
     /**
-     * The pods of a version. Any change makes a new version.
+     * Required. The pods of a version. Any change makes a new version.
      */
     template: outputs.kubernetes.PodTemplateSpec;
 }
@@ -284,7 +284,7 @@ export interface RestateSpec {
      */
     drainDelaySeconds?: number;
     /**
-     * Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+     * Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
      */
     register: outputs.Register;
     /**
@@ -302,7 +302,7 @@ export interface RestateSpec {
     /**
      * How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
      */
-    tunnelMode?: enums.TunnelMode;
+    tunnelMode?: string | enums.TunnelMode;
     /**
      * Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
      */
@@ -340,11 +340,11 @@ export interface ServiceOptions {
 
 export interface ServiceReference {
     /**
-     * The Service's name.
+     * Required. The Service's name.
      */
     name: string;
     /**
-     * The Service's namespace.
+     * Required. The Service's namespace.
      */
     namespace: string;
     /**
@@ -521,11 +521,38 @@ export namespace kubernetes {
     }
 
     /**
+     * AppArmorProfile defines a pod or container's AppArmor settings.
+     */
+    export interface AppArmorProfile {
+        /**
+         * localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+         */
+        localhostProfile?: string;
+        /**
+         * type indicates which kind of AppArmor profile will be applied. Valid options are:
+         *   Localhost - a profile pre-loaded on the node.
+         *   RuntimeDefault - the container runtime's default profile.
+         *   Unconfined - no AppArmor enforcement.
+         *
+         * Possible enum values:
+         *  - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+         *  - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+         *  - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+         */
+        type: string;
+    }
+
+    /**
      * AzureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
      */
     export interface AzureDiskVolumeSource {
         /**
          * cachingMode is the Host Caching mode: None, Read Only, Read Write.
+         *
+         * Possible enum values:
+         *  - `"None"`
+         *  - `"ReadOnly"`
+         *  - `"ReadWrite"`
          */
         cachingMode?: string;
         /**
@@ -542,6 +569,11 @@ export namespace kubernetes {
         fsType?: string;
         /**
          * kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+         *
+         * Possible enum values:
+         *  - `"Dedicated"`
+         *  - `"Managed"`
+         *  - `"Shared"`
          */
         kind?: string;
         /**
@@ -661,26 +693,6 @@ export namespace kubernetes {
     }
 
     /**
-     * ClaimSource describes a reference to a ResourceClaim.
-     *
-     * Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-     */
-    export interface ClaimSource {
-        /**
-         * ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-         */
-        resourceClaimName?: string;
-        /**
-         * ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-         *
-         * The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-         *
-         * This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-         */
-        resourceClaimTemplateName?: string;
-    }
-
-    /**
      * ClusterTrustBundleProjection describes how to select a set of ClusterTrustBundle objects and project their contents into the pod filesystem.
      */
     export interface ClusterTrustBundleProjection {
@@ -713,7 +725,7 @@ export namespace kubernetes {
      */
     export interface ConfigMapEnvSource {
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: string;
         /**
@@ -731,7 +743,7 @@ export namespace kubernetes {
          */
         key: string;
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: string;
         /**
@@ -751,7 +763,7 @@ export namespace kubernetes {
          */
         items?: outputs.kubernetes.KeyToPath[];
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: string;
         /**
@@ -775,7 +787,7 @@ export namespace kubernetes {
          */
         items?: outputs.kubernetes.KeyToPath[];
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: string;
         /**
@@ -801,7 +813,7 @@ export namespace kubernetes {
          */
         env?: outputs.kubernetes.EnvVar[];
         /**
-         * List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+         * List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
          */
         envFrom?: outputs.kubernetes.EnvFromSource[];
         /**
@@ -810,6 +822,11 @@ export namespace kubernetes {
         image?: string;
         /**
          * Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+         *
+         * Possible enum values:
+         *  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         *  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         *  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
          */
         imagePullPolicy?: string;
         /**
@@ -841,9 +858,13 @@ export namespace kubernetes {
          */
         resources?: outputs.kubernetes.ResourceRequirements;
         /**
-         * RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+         * RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
          */
         restartPolicy?: string;
+        /**
+         * Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
+         */
+        restartPolicyRules?: outputs.kubernetes.ContainerRestartRule[];
         /**
          * SecurityContext defines the security options the container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext. More info: https://kubernetes.io/docs/tasks/configure-pod-container/security-context/
          */
@@ -866,6 +887,10 @@ export namespace kubernetes {
         terminationMessagePath?: string;
         /**
          * Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+         *
+         * Possible enum values:
+         *  - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+         *  - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
          */
         terminationMessagePolicy?: string;
         /**
@@ -908,6 +933,11 @@ export namespace kubernetes {
         name?: string;
         /**
          * Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+         *
+         * Possible enum values:
+         *  - `"SCTP"` is the SCTP protocol.
+         *  - `"TCP"` is the TCP protocol.
+         *  - `"UDP"` is the UDP protocol.
          */
         protocol?: string;
     }
@@ -945,6 +975,37 @@ export namespace kubernetes {
     }
 
     /**
+     * ContainerRestartRule describes how a container exit is handled.
+     */
+    export interface ContainerRestartRule {
+        /**
+         * Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+         */
+        action: string;
+        /**
+         * Represents the exit codes to check on container exits.
+         */
+        exitCodes?: outputs.kubernetes.ContainerRestartRuleOnExitCodes;
+    }
+
+    /**
+     * ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+     */
+    export interface ContainerRestartRuleOnExitCodes {
+        /**
+         * Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+         *   set of specified values.
+         * - NotIn: the requirement is satisfied if the container exit code is
+         *   not in the set of specified values.
+         */
+        operator: string;
+        /**
+         * Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+         */
+        values?: number[];
+    }
+
+    /**
      * CrossVersionObjectReference contains enough information to let you identify the referred resource.
      */
     export interface CrossVersionObjectReference {
@@ -977,7 +1038,7 @@ export namespace kubernetes {
      */
     export interface DownwardAPIVolumeFile {
         /**
-         * Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+         * Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
          */
         fieldRef?: outputs.kubernetes.ObjectFieldSelector;
         /**
@@ -1023,7 +1084,7 @@ export namespace kubernetes {
     }
 
     /**
-     * EnvFromSource represents the source of a set of ConfigMaps
+     * EnvFromSource represents the source of a set of ConfigMaps or Secrets
      */
     export interface EnvFromSource {
         /**
@@ -1031,7 +1092,7 @@ export namespace kubernetes {
          */
         configMapRef?: outputs.kubernetes.ConfigMapEnvSource;
         /**
-         * An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+         * Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
          */
         prefix?: string;
         /**
@@ -1045,7 +1106,7 @@ export namespace kubernetes {
      */
     export interface EnvVar {
         /**
-         * Name of the environment variable. Must be a C_IDENTIFIER.
+         * Name of the environment variable. May consist of any printable ASCII characters except '='.
          */
         name: string;
         /**
@@ -1070,6 +1131,10 @@ export namespace kubernetes {
          * Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
          */
         fieldRef?: outputs.kubernetes.ObjectFieldSelector;
+        /**
+         * FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+         */
+        fileKeyRef?: outputs.kubernetes.FileKeySelector;
         /**
          * Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
          */
@@ -1099,7 +1164,7 @@ export namespace kubernetes {
          */
         env?: outputs.kubernetes.EnvVar[];
         /**
-         * List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+         * List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
          */
         envFrom?: outputs.kubernetes.EnvFromSource[];
         /**
@@ -1108,6 +1173,11 @@ export namespace kubernetes {
         image?: string;
         /**
          * Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+         *
+         * Possible enum values:
+         *  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         *  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         *  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
          */
         imagePullPolicy?: string;
         /**
@@ -1139,9 +1209,13 @@ export namespace kubernetes {
          */
         resources?: outputs.kubernetes.ResourceRequirements;
         /**
-         * Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+         * Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
          */
         restartPolicy?: string;
+        /**
+         * Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
+         */
+        restartPolicyRules?: outputs.kubernetes.ContainerRestartRule[];
         /**
          * Optional: SecurityContext defines the security options the ephemeral container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext.
          */
@@ -1170,6 +1244,10 @@ export namespace kubernetes {
         terminationMessagePath?: string;
         /**
          * Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+         *
+         * Possible enum values:
+         *  - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+         *  - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
          */
         terminationMessagePolicy?: string;
         /**
@@ -1257,6 +1335,30 @@ export namespace kubernetes {
     }
 
     /**
+     * FileKeySelector selects a key of the env file.
+     */
+    export interface FileKeySelector {
+        /**
+         * The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+         */
+        key: string;
+        /**
+         * Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+         *
+         * If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+         */
+        optional?: boolean;
+        /**
+         * The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+         */
+        path: string;
+        /**
+         * The name of the volume mount containing the env file.
+         */
+        volumeName: string;
+    }
+
+    /**
      * FlexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
      */
     export interface FlexVolumeSource {
@@ -1320,6 +1422,9 @@ export namespace kubernetes {
         readOnly?: boolean;
     }
 
+    /**
+     * GRPCAction specifies an action involving a GRPC service.
+     */
     export interface GRPCAction {
         /**
          * Port number of the gRPC service. Number must be in the range 1 to 65535.
@@ -1358,7 +1463,7 @@ export namespace kubernetes {
      */
     export interface GlusterfsVolumeSource {
         /**
-         * endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+         * endpoints is the endpoint name that details Glusterfs topology.
          */
         endpoints: string;
         /**
@@ -1390,11 +1495,15 @@ export namespace kubernetes {
     }
 
     /**
-     * HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+     * HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
+     *
+     * Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+     *
+     * The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
      */
     export interface HPAScalingRules {
         /**
-         * policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+         * policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
          */
         policies?: outputs.kubernetes.HPAScalingPolicy[];
         /**
@@ -1405,6 +1514,14 @@ export namespace kubernetes {
          * stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
          */
         stabilizationWindowSeconds?: number;
+        /**
+         * tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+         *
+         * For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+         *
+         * This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+         */
+        tolerance?: string;
     }
 
     /**
@@ -1429,6 +1546,10 @@ export namespace kubernetes {
         port: number | string;
         /**
          * Scheme to use for connecting to the host. Defaults to HTTP.
+         *
+         * Possible enum values:
+         *  - `"HTTP"` means that the scheme used will be http://
+         *  - `"HTTPS"` means that the scheme used will be https://
          */
         scheme?: string;
     }
@@ -1475,7 +1596,7 @@ export namespace kubernetes {
         /**
          * IP address of the host file entry.
          */
-        ip?: string;
+        ip: string;
     }
 
     /**
@@ -1488,6 +1609,16 @@ export namespace kubernetes {
         path: string;
         /**
          * type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+         *
+         * Possible enum values:
+         *  - `""` For backwards compatible, leave it empty if unset
+         *  - `"BlockDevice"` A block device must exist at the given path
+         *  - `"CharDevice"` A character device must exist at the given path
+         *  - `"Directory"` A directory must exist at the given path
+         *  - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+         *  - `"File"` A file must exist at the given path
+         *  - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+         *  - `"Socket"` A UNIX socket must exist at the given path
          */
         type?: string;
     }
@@ -1543,6 +1674,25 @@ export namespace kubernetes {
     }
 
     /**
+     * ImageVolumeSource represents a image volume resource.
+     */
+    export interface ImageVolumeSource {
+        /**
+         * Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+         *
+         * Possible enum values:
+         *  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         *  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         *  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+         */
+        pullPolicy?: string;
+        /**
+         * Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+         */
+        reference?: string;
+    }
+
+    /**
      * Maps a string key to a path within a volume.
      */
     export interface KeyToPath {
@@ -1579,11 +1729,11 @@ export namespace kubernetes {
      */
     export interface LabelSelectorRequirement {
         /**
-         * key is the label key that the selector applies to.
+         * Required. key is the label key that the selector applies to.
          */
         key: string;
         /**
-         * operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+         * Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
          */
         operator: string;
         /**
@@ -1604,6 +1754,77 @@ export namespace kubernetes {
          * PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc. The handler is not called if the container crashes or exits. The Pod's termination grace period countdown begins before the PreStop hook is executed. Regardless of the outcome of the handler, the container will eventually terminate within the Pod's termination grace period (unless delayed by finalizers). Other management of the container blocks until the hook completes or until the termination grace period is reached. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
          */
         preStop?: outputs.kubernetes.LifecycleHandler;
+        /**
+         * StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+         *
+         * Possible enum values:
+         *  - `"SIGABRT"`
+         *  - `"SIGALRM"`
+         *  - `"SIGBUS"`
+         *  - `"SIGCHLD"`
+         *  - `"SIGCLD"`
+         *  - `"SIGCONT"`
+         *  - `"SIGFPE"`
+         *  - `"SIGHUP"`
+         *  - `"SIGILL"`
+         *  - `"SIGINT"`
+         *  - `"SIGIO"`
+         *  - `"SIGIOT"`
+         *  - `"SIGKILL"`
+         *  - `"SIGPIPE"`
+         *  - `"SIGPOLL"`
+         *  - `"SIGPROF"`
+         *  - `"SIGPWR"`
+         *  - `"SIGQUIT"`
+         *  - `"SIGRTMAX"`
+         *  - `"SIGRTMAX-1"`
+         *  - `"SIGRTMAX-10"`
+         *  - `"SIGRTMAX-11"`
+         *  - `"SIGRTMAX-12"`
+         *  - `"SIGRTMAX-13"`
+         *  - `"SIGRTMAX-14"`
+         *  - `"SIGRTMAX-2"`
+         *  - `"SIGRTMAX-3"`
+         *  - `"SIGRTMAX-4"`
+         *  - `"SIGRTMAX-5"`
+         *  - `"SIGRTMAX-6"`
+         *  - `"SIGRTMAX-7"`
+         *  - `"SIGRTMAX-8"`
+         *  - `"SIGRTMAX-9"`
+         *  - `"SIGRTMIN"`
+         *  - `"SIGRTMIN+1"`
+         *  - `"SIGRTMIN+10"`
+         *  - `"SIGRTMIN+11"`
+         *  - `"SIGRTMIN+12"`
+         *  - `"SIGRTMIN+13"`
+         *  - `"SIGRTMIN+14"`
+         *  - `"SIGRTMIN+15"`
+         *  - `"SIGRTMIN+2"`
+         *  - `"SIGRTMIN+3"`
+         *  - `"SIGRTMIN+4"`
+         *  - `"SIGRTMIN+5"`
+         *  - `"SIGRTMIN+6"`
+         *  - `"SIGRTMIN+7"`
+         *  - `"SIGRTMIN+8"`
+         *  - `"SIGRTMIN+9"`
+         *  - `"SIGSEGV"`
+         *  - `"SIGSTKFLT"`
+         *  - `"SIGSTOP"`
+         *  - `"SIGSYS"`
+         *  - `"SIGTERM"`
+         *  - `"SIGTRAP"`
+         *  - `"SIGTSTP"`
+         *  - `"SIGTTIN"`
+         *  - `"SIGTTOU"`
+         *  - `"SIGURG"`
+         *  - `"SIGUSR1"`
+         *  - `"SIGUSR2"`
+         *  - `"SIGVTALRM"`
+         *  - `"SIGWINCH"`
+         *  - `"SIGXCPU"`
+         *  - `"SIGXFSZ"`
+         */
+        stopSignal?: string;
     }
 
     /**
@@ -1611,19 +1832,19 @@ export namespace kubernetes {
      */
     export interface LifecycleHandler {
         /**
-         * Exec specifies the action to take.
+         * Exec specifies a command to execute in the container.
          */
         exec?: outputs.kubernetes.ExecAction;
         /**
-         * HTTPGet specifies the http request to perform.
+         * HTTPGet specifies an HTTP GET request to perform.
          */
         httpGet?: outputs.kubernetes.HTTPGetAction;
         /**
-         * Sleep represents the duration that the container should sleep before being terminated.
+         * Sleep represents a duration that the container should sleep.
          */
         sleep?: outputs.kubernetes.SleepAction;
         /**
-         * Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+         * Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
          */
         tcpSocket?: outputs.kubernetes.TCPSocketAction;
     }
@@ -1633,7 +1854,7 @@ export namespace kubernetes {
      */
     export interface LocalObjectReference {
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: string;
     }
@@ -1691,7 +1912,7 @@ export namespace kubernetes {
      */
     export interface MetricSpec {
         /**
-         * containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+         * containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
          */
         containerResource?: outputs.kubernetes.ContainerResourceMetricSource;
         /**
@@ -1711,7 +1932,7 @@ export namespace kubernetes {
          */
         resource?: outputs.kubernetes.ResourceMetricSource;
         /**
-         * type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
+         * type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
          */
         type: string;
     }
@@ -1790,6 +2011,14 @@ export namespace kubernetes {
         key: string;
         /**
          * Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+         *
+         * Possible enum values:
+         *  - `"DoesNotExist"`
+         *  - `"Exists"`
+         *  - `"Gt"`
+         *  - `"In"`
+         *  - `"Lt"`
+         *  - `"NotIn"`
          */
         operator: string;
         /**
@@ -1990,11 +2219,15 @@ export namespace kubernetes {
          */
         storageClassName?: string;
         /**
-         * volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+         * volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
          */
         volumeAttributesClassName?: string;
         /**
          * volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+         *
+         * Possible enum values:
+         *  - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+         *  - `"Filesystem"` means the volume will be or is formatted with a filesystem.
          */
         volumeMode?: string;
         /**
@@ -2068,11 +2301,11 @@ export namespace kubernetes {
          */
         labelSelector?: outputs.kubernetes.LabelSelector;
         /**
-         * MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+         * MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
          */
         matchLabelKeys?: string[];
         /**
-         * MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+         * MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
          */
         mismatchLabelKeys?: string[];
         /**
@@ -2094,13 +2327,61 @@ export namespace kubernetes {
      */
     export interface PodAntiAffinity {
         /**
-         * The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+         * The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
          */
         preferredDuringSchedulingIgnoredDuringExecution?: outputs.kubernetes.WeightedPodAffinityTerm[];
         /**
          * If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node. If the anti-affinity requirements specified by this field cease to be met at some point during pod execution (e.g. due to a pod label update), the system may or may not try to eventually evict the pod from its node. When there are multiple elements, the lists of nodes corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
          */
         requiredDuringSchedulingIgnoredDuringExecution?: outputs.kubernetes.PodAffinityTerm[];
+    }
+
+    /**
+     * PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+     */
+    export interface PodCertificateProjection {
+        /**
+         * Write the certificate chain at this path in the projected volume.
+         *
+         * Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+         */
+        certificateChainPath?: string;
+        /**
+         * Write the credential bundle at this path in the projected volume.
+         *
+         * The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+         *
+         * The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+         *
+         * Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+         */
+        credentialBundlePath?: string;
+        /**
+         * Write the key at this path in the projected volume.
+         *
+         * Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+         */
+        keyPath?: string;
+        /**
+         * The type of keypair Kubelet will generate for the pod.
+         *
+         * Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+         */
+        keyType: string;
+        /**
+         * maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+         *
+         * Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+         *
+         * If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+         *
+         * The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+         */
+        maxExpirationSeconds?: number;
+        /**
+         * Kubelet's generated CSRs will be addressed to this signer.
+         */
+        signerName: string;
     }
 
     /**
@@ -2126,9 +2407,12 @@ export namespace kubernetes {
      */
     export interface PodDNSConfigOption {
         /**
-         * Required.
+         * Name is this DNS resolver option's name. Required.
          */
         name?: string;
+        /**
+         * Value is this DNS resolver option's value.
+         */
         value?: string;
     }
 
@@ -2153,7 +2437,9 @@ export namespace kubernetes {
     }
 
     /**
-     * PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+     * PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+     *
+     * It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
      */
     export interface PodResourceClaim {
         /**
@@ -2161,9 +2447,21 @@ export namespace kubernetes {
          */
         name: string;
         /**
-         * Source describes where to find the ResourceClaim.
+         * ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+         *
+         * Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
          */
-        source?: outputs.kubernetes.ClaimSource;
+        resourceClaimName?: string;
+        /**
+         * ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+         *
+         * The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+         *
+         * This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+         *
+         * Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+         */
+        resourceClaimTemplateName?: string;
     }
 
     /**
@@ -2181,6 +2479,10 @@ export namespace kubernetes {
      */
     export interface PodSecurityContext {
         /**
+         * appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+         */
+        appArmorProfile?: outputs.kubernetes.AppArmorProfile;
+        /**
          * A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
          *
          * 1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
@@ -2190,6 +2492,10 @@ export namespace kubernetes {
         fsGroup?: number;
         /**
          * fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+         *
+         * Possible enum values:
+         *  - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+         *  - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
          */
         fsGroupChangePolicy?: string;
         /**
@@ -2205,6 +2511,20 @@ export namespace kubernetes {
          */
         runAsUser?: number;
         /**
+         * seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+         *
+         * "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+         *
+         * "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+         *
+         * If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+         *
+         * This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+         *
+         * All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+         */
+        seLinuxChangePolicy?: string;
+        /**
          * The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
          */
         seLinuxOptions?: outputs.kubernetes.SELinuxOptions;
@@ -2213,9 +2533,17 @@ export namespace kubernetes {
          */
         seccompProfile?: outputs.kubernetes.SeccompProfile;
         /**
-         * A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+         * A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
          */
         supplementalGroups?: number[];
+        /**
+         * Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+         *
+         * Possible enum values:
+         *  - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+         *  - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
+         */
+        supplementalGroupsPolicy?: string;
         /**
          * Sysctls hold a list of namespaced sysctls used for the pod. Pods with unsupported sysctls (by the container runtime) might fail to launch. Note that this field cannot be set when spec.os.name is windows.
          */
@@ -2243,7 +2571,7 @@ export namespace kubernetes {
          */
         automountServiceAccountToken?: boolean;
         /**
-         * List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+         * Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
          */
         containers: outputs.kubernetes.Container[];
         /**
@@ -2252,6 +2580,12 @@ export namespace kubernetes {
         dnsConfig?: outputs.kubernetes.PodDNSConfig;
         /**
          * Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+         *
+         * Possible enum values:
+         *  - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+         *  - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+         *  - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+         *  - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
          */
         dnsPolicy?: string;
         /**
@@ -2263,7 +2597,7 @@ export namespace kubernetes {
          */
         ephemeralContainers?: outputs.kubernetes.EphemeralContainer[];
         /**
-         * HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+         * HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
          */
         hostAliases?: outputs.kubernetes.HostAlias[];
         /**
@@ -2271,7 +2605,7 @@ export namespace kubernetes {
          */
         hostIPC?: boolean;
         /**
-         * Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+         * Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
          */
         hostNetwork?: boolean;
         /**
@@ -2287,15 +2621,21 @@ export namespace kubernetes {
          */
         hostname?: string;
         /**
+         * HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+         *
+         * This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+         */
+        hostnameOverride?: string;
+        /**
          * ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
          */
         imagePullSecrets?: outputs.kubernetes.LocalObjectReference[];
         /**
-         * List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+         * List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
          */
         initContainers?: outputs.kubernetes.Container[];
         /**
-         * NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+         * NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
          */
         nodeName?: string;
         /**
@@ -2307,7 +2647,7 @@ export namespace kubernetes {
          *
          * If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
          *
-         * If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+         * If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
          */
         os?: outputs.kubernetes.PodOS;
         /**
@@ -2316,6 +2656,10 @@ export namespace kubernetes {
         overhead?: {[key: string]: string};
         /**
          * PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+         *
+         * Possible enum values:
+         *  - `"Never"` means that pod never preempts other pods with lower priority.
+         *  - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
          */
         preemptionPolicy?: string;
         /**
@@ -2339,7 +2683,20 @@ export namespace kubernetes {
          */
         resourceClaims?: outputs.kubernetes.PodResourceClaim[];
         /**
+         * Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+         *
+         * This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+         *
+         * This is an alpha field and requires enabling the PodLevelResources feature gate.
+         */
+        resources?: outputs.kubernetes.ResourceRequirements;
+        /**
          * Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+         *
+         * Possible enum values:
+         *  - `"Always"`
+         *  - `"Never"`
+         *  - `"OnFailure"`
          */
         restartPolicy?: string;
         /**
@@ -2354,8 +2711,6 @@ export namespace kubernetes {
          * SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
          *
          * SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-         *
-         * This is a beta feature enabled by the PodSchedulingReadiness feature gate.
          */
         schedulingGates?: outputs.kubernetes.PodSchedulingGate[];
         /**
@@ -2363,7 +2718,7 @@ export namespace kubernetes {
          */
         securityContext?: outputs.kubernetes.PodSecurityContext;
         /**
-         * DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+         * DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
          */
         serviceAccount?: string;
         /**
@@ -2371,7 +2726,7 @@ export namespace kubernetes {
          */
         serviceAccountName?: string;
         /**
-         * If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Services\Tcpip\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+         * If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
          */
         setHostnameAsFQDN?: boolean;
         /**
@@ -2465,7 +2820,7 @@ export namespace kubernetes {
      */
     export interface Probe {
         /**
-         * Exec specifies the action to take.
+         * Exec specifies a command to execute in the container.
          */
         exec?: outputs.kubernetes.ExecAction;
         /**
@@ -2473,11 +2828,11 @@ export namespace kubernetes {
          */
         failureThreshold?: number;
         /**
-         * GRPC specifies an action involving a GRPC port.
+         * GRPC specifies a GRPC HealthCheckRequest.
          */
         grpc?: outputs.kubernetes.GRPCAction;
         /**
-         * HTTPGet specifies the http request to perform.
+         * HTTPGet specifies an HTTP GET request to perform.
          */
         httpGet?: outputs.kubernetes.HTTPGetAction;
         /**
@@ -2493,7 +2848,7 @@ export namespace kubernetes {
          */
         successThreshold?: number;
         /**
-         * TCPSocket specifies an action involving a TCP port.
+         * TCPSocket specifies a connection to a TCP port.
          */
         tcpSocket?: outputs.kubernetes.TCPSocketAction;
         /**
@@ -2515,7 +2870,7 @@ export namespace kubernetes {
          */
         defaultMode?: number;
         /**
-         * sources is the list of volume projections
+         * sources is the list of volume projections. Each entry in this list handles one source.
          */
         sources?: outputs.kubernetes.VolumeProjection[];
     }
@@ -2596,6 +2951,10 @@ export namespace kubernetes {
          * Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
          */
         name: string;
+        /**
+         * Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+         */
+        request?: string;
     }
 
     /**
@@ -2637,7 +2996,7 @@ export namespace kubernetes {
         /**
          * Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
          *
-         * This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+         * This field depends on the DynamicResourceAllocation feature gate.
          *
          * This field is immutable. It can only be set for containers.
          */
@@ -2732,6 +3091,11 @@ export namespace kubernetes {
          * type indicates which kind of seccomp profile will be applied. Valid options are:
          *
          * Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+         *
+         * Possible enum values:
+         *  - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+         *  - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+         *  - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
          */
         type: string;
     }
@@ -2743,7 +3107,7 @@ export namespace kubernetes {
      */
     export interface SecretEnvSource {
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: string;
         /**
@@ -2761,7 +3125,7 @@ export namespace kubernetes {
          */
         key: string;
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: string;
         /**
@@ -2781,7 +3145,7 @@ export namespace kubernetes {
          */
         items?: outputs.kubernetes.KeyToPath[];
         /**
-         * Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+         * Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
          */
         name?: string;
         /**
@@ -2823,6 +3187,10 @@ export namespace kubernetes {
          */
         allowPrivilegeEscalation?: boolean;
         /**
+         * appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+         */
+        appArmorProfile?: outputs.kubernetes.AppArmorProfile;
+        /**
          * The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
          */
         capabilities?: outputs.kubernetes.Capabilities;
@@ -2831,7 +3199,11 @@ export namespace kubernetes {
          */
         privileged?: boolean;
         /**
-         * procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+         * procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+         *
+         * Possible enum values:
+         *  - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+         *  - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
          */
         procMount?: string;
         /**
@@ -2952,6 +3324,11 @@ export namespace kubernetes {
     export interface Toleration {
         /**
          * Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+         *
+         * Possible enum values:
+         *  - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+         *  - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+         *  - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
          */
         effect?: string;
         /**
@@ -2960,6 +3337,10 @@ export namespace kubernetes {
         key?: string;
         /**
          * Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+         *
+         * Possible enum values:
+         *  - `"Equal"`
+         *  - `"Exists"`
          */
         operator?: string;
         /**
@@ -2994,20 +3375,26 @@ export namespace kubernetes {
          * MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
          *
          * For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-         *
-         * This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
          */
         minDomains?: number;
         /**
          * NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
          *
-         * If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+         * If this value is nil, the behavior is equivalent to the Honor policy.
+         *
+         * Possible enum values:
+         *  - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+         *  - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
          */
         nodeAffinityPolicy?: string;
         /**
          * NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
          *
-         * If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+         * If this value is nil, the behavior is equivalent to the Ignore policy.
+         *
+         * Possible enum values:
+         *  - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+         *  - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
          */
         nodeTaintsPolicy?: string;
         /**
@@ -3019,6 +3406,10 @@ export namespace kubernetes {
          *   but giving higher precedence to topologies that would help reduce the
          *   skew.
          * A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+         *
+         * Possible enum values:
+         *  - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+         *  - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
          */
         whenUnsatisfiable: string;
     }
@@ -3041,6 +3432,9 @@ export namespace kubernetes {
         name: string;
     }
 
+    /**
+     * TypedObjectReference contains enough information to let you locate the typed referenced object
+     */
     export interface TypedObjectReference {
         /**
          * APIGroup is the group for the resource being referenced. If APIGroup is not specified, the specified Kind must be in the core API group. For any other third-party types, APIGroup is required.
@@ -3065,23 +3459,23 @@ export namespace kubernetes {
      */
     export interface Volume {
         /**
-         * awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+         * awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
          */
         awsElasticBlockStore?: outputs.kubernetes.AWSElasticBlockStoreVolumeSource;
         /**
-         * azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+         * azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
          */
         azureDisk?: outputs.kubernetes.AzureDiskVolumeSource;
         /**
-         * azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+         * azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
          */
         azureFile?: outputs.kubernetes.AzureFileVolumeSource;
         /**
-         * cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
+         * cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
          */
         cephfs?: outputs.kubernetes.CephFSVolumeSource;
         /**
-         * cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+         * cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
          */
         cinder?: outputs.kubernetes.CinderVolumeSource;
         /**
@@ -3089,7 +3483,7 @@ export namespace kubernetes {
          */
         configMap?: outputs.kubernetes.ConfigMapVolumeSource;
         /**
-         * csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+         * csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
          */
         csi?: outputs.kubernetes.CSIVolumeSource;
         /**
@@ -3122,23 +3516,23 @@ export namespace kubernetes {
          */
         fc?: outputs.kubernetes.FCVolumeSource;
         /**
-         * flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+         * flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
          */
         flexVolume?: outputs.kubernetes.FlexVolumeSource;
         /**
-         * flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
+         * flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
          */
         flocker?: outputs.kubernetes.FlockerVolumeSource;
         /**
-         * gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+         * gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
          */
         gcePersistentDisk?: outputs.kubernetes.GCEPersistentDiskVolumeSource;
         /**
-         * gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+         * gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
          */
         gitRepo?: outputs.kubernetes.GitRepoVolumeSource;
         /**
-         * glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+         * glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
          */
         glusterfs?: outputs.kubernetes.GlusterfsVolumeSource;
         /**
@@ -3146,7 +3540,15 @@ export namespace kubernetes {
          */
         hostPath?: outputs.kubernetes.HostPathVolumeSource;
         /**
-         * iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+         * image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+         *
+         * - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+         *
+         * The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+         */
+        image?: outputs.kubernetes.ImageVolumeSource;
+        /**
+         * iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
          */
         iscsi?: outputs.kubernetes.ISCSIVolumeSource;
         /**
@@ -3162,11 +3564,11 @@ export namespace kubernetes {
          */
         persistentVolumeClaim?: outputs.kubernetes.PersistentVolumeClaimVolumeSource;
         /**
-         * photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
+         * photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
          */
         photonPersistentDisk?: outputs.kubernetes.PhotonPersistentDiskVolumeSource;
         /**
-         * portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+         * portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
          */
         portworxVolume?: outputs.kubernetes.PortworxVolumeSource;
         /**
@@ -3174,15 +3576,15 @@ export namespace kubernetes {
          */
         projected?: outputs.kubernetes.ProjectedVolumeSource;
         /**
-         * quobyte represents a Quobyte mount on the host that shares a pod's lifetime
+         * quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
          */
         quobyte?: outputs.kubernetes.QuobyteVolumeSource;
         /**
-         * rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
+         * rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
          */
         rbd?: outputs.kubernetes.RBDVolumeSource;
         /**
-         * scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+         * scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
          */
         scaleIO?: outputs.kubernetes.ScaleIOVolumeSource;
         /**
@@ -3190,11 +3592,11 @@ export namespace kubernetes {
          */
         secret?: outputs.kubernetes.SecretVolumeSource;
         /**
-         * storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+         * storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
          */
         storageos?: outputs.kubernetes.StorageOSVolumeSource;
         /**
-         * vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+         * vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
          */
         vsphereVolume?: outputs.kubernetes.VsphereVirtualDiskVolumeSource;
     }
@@ -3222,7 +3624,12 @@ export namespace kubernetes {
          */
         mountPath: string;
         /**
-         * mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+         * mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+         *
+         * Possible enum values:
+         *  - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+         *  - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+         *  - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
          */
         mountPropagation?: string;
         /**
@@ -3234,6 +3641,18 @@ export namespace kubernetes {
          */
         readOnly?: boolean;
         /**
+         * RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+         *
+         * If ReadOnly is false, this field has no meaning and must be unspecified.
+         *
+         * If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+         *
+         * If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+         *
+         * If this field is not specified, it is treated as an equivalent of Disabled.
+         */
+        recursiveReadOnly?: string;
+        /**
          * Path within the volume from which the container's volume should be mounted. Defaults to "" (volume's root).
          */
         subPath?: string;
@@ -3244,7 +3663,7 @@ export namespace kubernetes {
     }
 
     /**
-     * Projection that may be projected along with other supported volume types
+     * Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
      */
     export interface VolumeProjection {
         /**
@@ -3265,6 +3684,22 @@ export namespace kubernetes {
          * downwardAPI information about the downwardAPI data to project
          */
         downwardAPI?: outputs.kubernetes.DownwardAPIProjection;
+        /**
+         * Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+         *
+         * Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+         *
+         * Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+         *
+         * Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+         *
+         * The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+         *
+         * Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+         *
+         * The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
+         */
+        podCertificate?: outputs.kubernetes.PodCertificateProjection;
         /**
          * secret information about the secret data to project
          */

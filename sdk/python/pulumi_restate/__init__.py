@@ -8,7 +8,9 @@ import typing
 # Export this package's modules as members:
 from ._enums import *
 from .provider import *
+from .restate_application import *
 from .restate_deployment import *
+from .sweeper import *
 from ._inputs import *
 from . import outputs
 
@@ -30,7 +32,9 @@ _utilities.register(
   "mod": "index",
   "fqn": "pulumi_restate",
   "classes": {
-   "restate:index:RestateDeployment": "RestateDeployment"
+   "restate:index:RestateApplication": "RestateApplication",
+   "restate:index:RestateDeployment": "RestateDeployment",
+   "restate:index:Sweeper": "Sweeper"
   }
  }
 ]

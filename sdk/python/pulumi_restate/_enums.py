@@ -7,16 +7,29 @@ import pulumi
 from enum import Enum
 
 __all__ = [
+    'AccessMode',
     'ConditionStatus',
     'ConditionType',
     'DeletePolicy',
     'DeploymentMode',
     'HoldReason',
+    'ImagePullPolicy',
+    'MutualTls',
     'OnTimeout',
     'Phase',
+    'PortProtocol',
+    'ServiceType',
     'StrategyType',
     'TunnelMode',
 ]
+
+
+@pulumi.type_token("restate:index:AccessMode")
+class AccessMode(_builtins.str, Enum):
+    READ_WRITE_ONCE = "ReadWriteOnce"
+    READ_WRITE_ONCE_POD = "ReadWriteOncePod"
+    READ_WRITE_MANY = "ReadWriteMany"
+    READ_ONLY_MANY = "ReadOnlyMany"
 
 
 @pulumi.type_token("restate:index:ConditionStatus")
@@ -54,6 +67,20 @@ class HoldReason(_builtins.str, Enum):
     RECONCILE_DISABLED = "ReconcileDisabled"
 
 
+@pulumi.type_token("restate:index:ImagePullPolicy")
+class ImagePullPolicy(_builtins.str, Enum):
+    ALWAYS = "Always"
+    IF_NOT_PRESENT = "IfNotPresent"
+    NEVER = "Never"
+
+
+@pulumi.type_token("restate:index:MutualTls")
+class MutualTls(_builtins.str, Enum):
+    STRICT = "Strict"
+    STRICT_EXCEPT_RESTATE = "StrictExceptRestate"
+    PERMISSIVE = "Permissive"
+
+
 @pulumi.type_token("restate:index:OnTimeout")
 class OnTimeout(_builtins.str, Enum):
     HOLD = "hold"
@@ -68,6 +95,20 @@ class Phase(_builtins.str, Enum):
     DRAINED = "drained"
     RETIRED = "retired"
     FAILED = "failed"
+
+
+@pulumi.type_token("restate:index:PortProtocol")
+class PortProtocol(_builtins.str, Enum):
+    TCP = "TCP"
+    UDP = "UDP"
+    SCTP = "SCTP"
+
+
+@pulumi.type_token("restate:index:ServiceType")
+class ServiceType(_builtins.str, Enum):
+    CLUSTER_IP = "ClusterIP"
+    NODE_PORT = "NodePort"
+    LOAD_BALANCER = "LoadBalancer"
 
 
 @pulumi.type_token("restate:index:StrategyType")

@@ -19,8 +19,22 @@ from ._enums import *
 __all__ = [
     'AdminArgs',
     'AdminArgsDict',
+    'ApplicationIngressArgs',
+    'ApplicationIngressArgsDict',
+    'ApplicationPortArgs',
+    'ApplicationPortArgsDict',
+    'ApplicationRestateArgs',
+    'ApplicationRestateArgsDict',
+    'ApplicationServiceArgs',
+    'ApplicationServiceArgsDict',
+    'ApplicationServiceAccountArgs',
+    'ApplicationServiceAccountArgsDict',
+    'ApplicationVolumeArgs',
+    'ApplicationVolumeArgsDict',
     'AutoscalingArgs',
     'AutoscalingArgsDict',
+    'ClaimArgs',
+    'ClaimArgsDict',
     'CloudEnvironmentArgs',
     'CloudEnvironmentArgsDict',
     'ConfigArgs',
@@ -29,10 +43,14 @@ __all__ = [
     'DisruptionBudgetArgsDict',
     'DrainArgs',
     'DrainArgsDict',
+    'IstioArgs',
+    'IstioArgsDict',
     'LatestServiceArgs',
     'LatestServiceArgsDict',
     'MetadataArgs',
     'MetadataArgsDict',
+    'MountArgs',
+    'MountArgsDict',
     'RegisterArgs',
     'RegisterArgsDict',
     'RestateDeploymentSpecArgs',
@@ -47,8 +65,12 @@ __all__ = [
     'ServiceOptionsArgsDict',
     'ServiceReferenceArgs',
     'ServiceReferenceArgsDict',
+    'SniRouteArgs',
+    'SniRouteArgsDict',
     'StrategyArgs',
     'StrategyArgsDict',
+    'TracingArgs',
+    'TracingArgsDict',
 ]
 
 class AdminArgsDict(TypedDict):
@@ -100,10 +122,821 @@ class AdminArgs:
         pulumi.set(self, "token", value)
 
 
+class ApplicationIngressArgsDict(TypedDict):
+    hosts: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]
+    """
+    The host names to serve. The first with no wildcard gives the `url` output.
+    """
+    annotations: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Annotations, as for the ingress controller or cert-manager. Default: none.
+    """
+    class_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The IngressClass. Default: the cluster's default class.
+    """
+    default_backend: NotRequired[pulumi.Input[Optional['_kubernetes.IngressBackendArgsDict']]]
+    """
+    Where requests go that match no host or path. Default: the ingress controller's own.
+    """
+    path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The path prefix to serve. Default: `/`.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name of the port, from `ports`, that gets the requests. Default: the first.
+    """
+    tls_secret_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The Secret that holds the certificate for `hosts`. Default: none, so plain HTTP.
+    """
+
+@pulumi.input_type
+class ApplicationIngressArgs:
+    def __init__(__self__, *,
+                 hosts: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
+                 annotations: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 class_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 default_backend: pulumi.Input[Optional['_kubernetes.IngressBackendArgs']] = None,
+                 path: pulumi.Input[Optional[_builtins.str]] = None,
+                 port: pulumi.Input[Optional[_builtins.str]] = None,
+                 tls_secret_name: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: The host names to serve. The first with no wildcard gives the `url` output.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations, as for the ingress controller or cert-manager. Default: none.
+        :param pulumi.Input[_builtins.str] class_name: The IngressClass. Default: the cluster's default class.
+        :param pulumi.Input['_kubernetes.IngressBackendArgs'] default_backend: Where requests go that match no host or path. Default: the ingress controller's own.
+        :param pulumi.Input[_builtins.str] path: The path prefix to serve. Default: `/`.
+        :param pulumi.Input[_builtins.str] port: The name of the port, from `ports`, that gets the requests. Default: the first.
+        :param pulumi.Input[_builtins.str] tls_secret_name: The Secret that holds the certificate for `hosts`. Default: none, so plain HTTP.
+        """
+        pulumi.set(__self__, "hosts", hosts)
+        if annotations is not None:
+            pulumi.set(__self__, "annotations", annotations)
+        if class_name is not None:
+            pulumi.set(__self__, "class_name", class_name)
+        if default_backend is not None:
+            pulumi.set(__self__, "default_backend", default_backend)
+        if path is not None:
+            pulumi.set(__self__, "path", path)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if tls_secret_name is not None:
+            pulumi.set(__self__, "tls_secret_name", tls_secret_name)
+
+    @_builtins.property
+    @pulumi.getter
+    def hosts(self) -> pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]:
+        """
+        The host names to serve. The first with no wildcard gives the `url` output.
+        """
+        return pulumi.get(self, "hosts")
+
+    @hosts.setter
+    def hosts(self, value: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]):
+        pulumi.set(self, "hosts", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def annotations(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Annotations, as for the ingress controller or cert-manager. Default: none.
+        """
+        return pulumi.get(self, "annotations")
+
+    @annotations.setter
+    def annotations(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "annotations", value)
+
+    @_builtins.property
+    @pulumi.getter(name="className")
+    def class_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IngressClass. Default: the cluster's default class.
+        """
+        return pulumi.get(self, "class_name")
+
+    @class_name.setter
+    def class_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "class_name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="defaultBackend")
+    def default_backend(self) -> pulumi.Input[Optional['_kubernetes.IngressBackendArgs']]:
+        """
+        Where requests go that match no host or path. Default: the ingress controller's own.
+        """
+        return pulumi.get(self, "default_backend")
+
+    @default_backend.setter
+    def default_backend(self, value: pulumi.Input[Optional['_kubernetes.IngressBackendArgs']]):
+        pulumi.set(self, "default_backend", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path prefix to serve. Default: `/`.
+        """
+        return pulumi.get(self, "path")
+
+    @path.setter
+    def path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "path", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name of the port, from `ports`, that gets the requests. Default: the first.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tlsSecretName")
+    def tls_secret_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The Secret that holds the certificate for `hosts`. Default: none, so plain HTTP.
+        """
+        return pulumi.get(self, "tls_secret_name")
+
+    @tls_secret_name.setter
+    def tls_secret_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tls_secret_name", value)
+
+
+class ApplicationPortArgsDict(TypedDict):
+    name: pulumi.Input[_builtins.str]
+    """
+    The port's name. A mesh reads the protocol from a prefix such as `http` or `grpc`.
+    """
+    port: pulumi.Input[_builtins.int]
+    """
+    The port on which the container listens.
+    """
+    node_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The port on each node, for a `NodePort` or `LoadBalancer` service. Default: Kubernetes picks one.
+    """
+    protocol: NotRequired[pulumi.Input[Optional['PortProtocol']]]
+    """
+    The protocol. Default: `TCP`.
+    """
+    service_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The port's number on `service`. Default: the same as `port`.
+    """
+
+@pulumi.input_type
+class ApplicationPortArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 port: pulumi.Input[_builtins.int],
+                 node_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 protocol: pulumi.Input[Optional['PortProtocol']] = None,
+                 service_port: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        :param pulumi.Input[_builtins.str] name: The port's name. A mesh reads the protocol from a prefix such as `http` or `grpc`.
+        :param pulumi.Input[_builtins.int] port: The port on which the container listens.
+        :param pulumi.Input[_builtins.int] node_port: The port on each node, for a `NodePort` or `LoadBalancer` service. Default: Kubernetes picks one.
+        :param pulumi.Input['PortProtocol'] protocol: The protocol. Default: `TCP`.
+        :param pulumi.Input[_builtins.int] service_port: The port's number on `service`. Default: the same as `port`.
+        """
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "port", port)
+        if node_port is not None:
+            pulumi.set(__self__, "node_port", node_port)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if service_port is not None:
+            pulumi.set(__self__, "service_port", service_port)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The port's name. A mesh reads the protocol from a prefix such as `http` or `grpc`.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[_builtins.int]:
+        """
+        The port on which the container listens.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nodePort")
+    def node_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The port on each node, for a `NodePort` or `LoadBalancer` service. Default: Kubernetes picks one.
+        """
+        return pulumi.get(self, "node_port")
+
+    @node_port.setter
+    def node_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "node_port", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> pulumi.Input[Optional['PortProtocol']]:
+        """
+        The protocol. Default: `TCP`.
+        """
+        return pulumi.get(self, "protocol")
+
+    @protocol.setter
+    def protocol(self, value: pulumi.Input[Optional['PortProtocol']]):
+        pulumi.set(self, "protocol", value)
+
+    @_builtins.property
+    @pulumi.getter(name="servicePort")
+    def service_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The port's number on `service`. Default: the same as `port`.
+        """
+        return pulumi.get(self, "service_port")
+
+    @service_port.setter
+    def service_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "service_port", value)
+
+
+class ApplicationRestateArgsDict(TypedDict):
+    additional_headers: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+    """
+    admin: NotRequired[pulumi.Input[Optional['AdminArgsDict']]]
+    """
+    Credentials for the admin API. Default: none.
+    """
+    breaking: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+    """
+    cloud_environment: NotRequired[pulumi.Input[Optional['CloudEnvironmentArgsDict']]]
+    """
+    A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+    """
+    delete_policy: NotRequired[pulumi.Input[Optional['DeletePolicy']]]
+    """
+    On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+    """
+    drain: NotRequired[pulumi.Input[Optional['DrainArgsDict']]]
+    """
+    How superseded versions and destroy wait for work. Default: see each field.
+    """
+    drain_delay_seconds: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How long a version with no work keeps its pods before it is retired. Default: 300.
+    """
+    service_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+    """
+    services: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['ServiceOptionsArgsDict']]]]]
+    """
+    Options by service name, applied again after each registration. Default: none.
+    """
+    take_over: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+    """
+    tunnel_mode: NotRequired[pulumi.Input[Optional['TunnelMode']]]
+    """
+    How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+    """
+    use_http11: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+    """
+    wait_for_retirement_seconds: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+    """
+
+@pulumi.input_type
+class ApplicationRestateArgs:
+    def __init__(__self__, *,
+                 additional_headers: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 admin: pulumi.Input[Optional['AdminArgs']] = None,
+                 breaking: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 cloud_environment: pulumi.Input[Optional['CloudEnvironmentArgs']] = None,
+                 delete_policy: pulumi.Input[Optional['DeletePolicy']] = None,
+                 drain: pulumi.Input[Optional['DrainArgs']] = None,
+                 drain_delay_seconds: pulumi.Input[Optional[_builtins.int]] = None,
+                 service_path: pulumi.Input[Optional[_builtins.str]] = None,
+                 services: pulumi.Input[Optional[Mapping[str, pulumi.Input['ServiceOptionsArgs']]]] = None,
+                 take_over: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 tunnel_mode: pulumi.Input[Optional['TunnelMode']] = None,
+                 use_http11: pulumi.Input[Optional[_builtins.bool]] = None,
+                 wait_for_retirement_seconds: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] additional_headers: Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+        :param pulumi.Input['AdminArgs'] admin: Credentials for the admin API. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] breaking: Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+        :param pulumi.Input['CloudEnvironmentArgs'] cloud_environment: A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+        :param pulumi.Input['DeletePolicy'] delete_policy: On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+        :param pulumi.Input['DrainArgs'] drain: How superseded versions and destroy wait for work. Default: see each field.
+        :param pulumi.Input[_builtins.int] drain_delay_seconds: How long a version with no work keeps its pods before it is retired. Default: 300.
+        :param pulumi.Input[_builtins.str] service_path: The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+        :param pulumi.Input[Mapping[str, pulumi.Input['ServiceOptionsArgs']]] services: Options by service name, applied again after each registration. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] take_over: Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+        :param pulumi.Input['TunnelMode'] tunnel_mode: How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+        :param pulumi.Input[_builtins.bool] use_http11: Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+        :param pulumi.Input[_builtins.int] wait_for_retirement_seconds: How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+        """
+        if additional_headers is not None:
+            pulumi.set(__self__, "additional_headers", additional_headers)
+        if admin is not None:
+            pulumi.set(__self__, "admin", admin)
+        if breaking is not None:
+            pulumi.set(__self__, "breaking", breaking)
+        if cloud_environment is not None:
+            pulumi.set(__self__, "cloud_environment", cloud_environment)
+        if delete_policy is not None:
+            pulumi.set(__self__, "delete_policy", delete_policy)
+        if drain is not None:
+            pulumi.set(__self__, "drain", drain)
+        if drain_delay_seconds is not None:
+            pulumi.set(__self__, "drain_delay_seconds", drain_delay_seconds)
+        if service_path is not None:
+            pulumi.set(__self__, "service_path", service_path)
+        if services is not None:
+            pulumi.set(__self__, "services", services)
+        if take_over is not None:
+            pulumi.set(__self__, "take_over", take_over)
+        if tunnel_mode is not None:
+            pulumi.set(__self__, "tunnel_mode", tunnel_mode)
+        if use_http11 is not None:
+            pulumi.set(__self__, "use_http11", use_http11)
+        if wait_for_retirement_seconds is not None:
+            pulumi.set(__self__, "wait_for_retirement_seconds", wait_for_retirement_seconds)
+
+    @_builtins.property
+    @pulumi.getter(name="additionalHeaders")
+    def additional_headers(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
+        """
+        return pulumi.get(self, "additional_headers")
+
+    @additional_headers.setter
+    def additional_headers(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "additional_headers", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def admin(self) -> pulumi.Input[Optional['AdminArgs']]:
+        """
+        Credentials for the admin API. Default: none.
+        """
+        return pulumi.get(self, "admin")
+
+    @admin.setter
+    def admin(self, value: pulumi.Input[Optional['AdminArgs']]):
+        pulumi.set(self, "admin", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def breaking(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
+        """
+        return pulumi.get(self, "breaking")
+
+    @breaking.setter
+    def breaking(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "breaking", value)
+
+    @_builtins.property
+    @pulumi.getter(name="cloudEnvironment")
+    def cloud_environment(self) -> pulumi.Input[Optional['CloudEnvironmentArgs']]:
+        """
+        A Restate Cloud environment given inline, with its token in `admin.token`. Default: the RestateCloudEnvironment that `register.cloud` names.
+        """
+        return pulumi.get(self, "cloud_environment")
+
+    @cloud_environment.setter
+    def cloud_environment(self, value: pulumi.Input[Optional['CloudEnvironmentArgs']]):
+        pulumi.set(self, "cloud_environment", value)
+
+    @_builtins.property
+    @pulumi.getter(name="deletePolicy")
+    def delete_policy(self) -> pulumi.Input[Optional['DeletePolicy']]:
+        """
+        On destroy, `drain` waits for unfinished work and `force` abandons it at once. Default: `drain`.
+        """
+        return pulumi.get(self, "delete_policy")
+
+    @delete_policy.setter
+    def delete_policy(self, value: pulumi.Input[Optional['DeletePolicy']]):
+        pulumi.set(self, "delete_policy", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def drain(self) -> pulumi.Input[Optional['DrainArgs']]:
+        """
+        How superseded versions and destroy wait for work. Default: see each field.
+        """
+        return pulumi.get(self, "drain")
+
+    @drain.setter
+    def drain(self, value: pulumi.Input[Optional['DrainArgs']]):
+        pulumi.set(self, "drain", value)
+
+    @_builtins.property
+    @pulumi.getter(name="drainDelaySeconds")
+    def drain_delay_seconds(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How long a version with no work keeps its pods before it is retired. Default: 300.
+        """
+        return pulumi.get(self, "drain_delay_seconds")
+
+    @drain_delay_seconds.setter
+    def drain_delay_seconds(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "drain_delay_seconds", value)
+
+    @_builtins.property
+    @pulumi.getter(name="servicePath")
+    def service_path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The path at which the pods serve Restate. Default: `/`. A change makes a new version.
+        """
+        return pulumi.get(self, "service_path")
+
+    @service_path.setter
+    def service_path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "service_path", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def services(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['ServiceOptionsArgs']]]]:
+        """
+        Options by service name, applied again after each registration. Default: none.
+        """
+        return pulumi.get(self, "services")
+
+    @services.setter
+    def services(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['ServiceOptionsArgs']]]]):
+        pulumi.set(self, "services", value)
+
+    @_builtins.property
+    @pulumi.getter(name="takeOver")
+    def take_over(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
+        """
+        return pulumi.get(self, "take_over")
+
+    @take_over.setter
+    def take_over(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "take_over", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tunnelMode")
+    def tunnel_mode(self) -> pulumi.Input[Optional['TunnelMode']]:
+        """
+        How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+        """
+        return pulumi.get(self, "tunnel_mode")
+
+    @tunnel_mode.setter
+    def tunnel_mode(self, value: pulumi.Input[Optional['TunnelMode']]):
+        pulumi.set(self, "tunnel_mode", value)
+
+    @_builtins.property
+    @pulumi.getter(name="useHttp11")
+    def use_http11(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
+        """
+        return pulumi.get(self, "use_http11")
+
+    @use_http11.setter
+    def use_http11(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "use_http11", value)
+
+    @_builtins.property
+    @pulumi.getter(name="waitForRetirementSeconds")
+    def wait_for_retirement_seconds(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
+        """
+        return pulumi.get(self, "wait_for_retirement_seconds")
+
+    @wait_for_retirement_seconds.setter
+    def wait_for_retirement_seconds(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "wait_for_retirement_seconds", value)
+
+
+class ApplicationServiceArgsDict(TypedDict):
+    annotations: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Annotations, as for a cloud's load balancer. Default: none.
+    """
+    external_ips: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Addresses of nodes at which the Service also answers. Default: none.
+    """
+    type: NotRequired[pulumi.Input[Optional['ServiceType']]]
+    """
+    How the Service is reached. Default: `ClusterIP`. With `LoadBalancer`, `up` waits for its address.
+    """
+
+@pulumi.input_type
+class ApplicationServiceArgs:
+    def __init__(__self__, *,
+                 annotations: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 external_ips: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 type: pulumi.Input[Optional['ServiceType']] = None):
+        """
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations, as for a cloud's load balancer. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] external_ips: Addresses of nodes at which the Service also answers. Default: none.
+        :param pulumi.Input['ServiceType'] type: How the Service is reached. Default: `ClusterIP`. With `LoadBalancer`, `up` waits for its address.
+        """
+        if annotations is not None:
+            pulumi.set(__self__, "annotations", annotations)
+        if external_ips is not None:
+            pulumi.set(__self__, "external_ips", external_ips)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter
+    def annotations(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Annotations, as for a cloud's load balancer. Default: none.
+        """
+        return pulumi.get(self, "annotations")
+
+    @annotations.setter
+    def annotations(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "annotations", value)
+
+    @_builtins.property
+    @pulumi.getter(name="externalIPs")
+    def external_ips(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Addresses of nodes at which the Service also answers. Default: none.
+        """
+        return pulumi.get(self, "external_ips")
+
+    @external_ips.setter
+    def external_ips(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "external_ips", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional['ServiceType']]:
+        """
+        How the Service is reached. Default: `ClusterIP`. With `LoadBalancer`, `up` waits for its address.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional['ServiceType']]):
+        pulumi.set(self, "type", value)
+
+
+class ApplicationServiceAccountArgsDict(TypedDict):
+    annotations: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Annotations for the account that is made, as for a cloud's workload identity. Default: none.
+    """
+    existing: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name of an account that is managed elsewhere. Default: one is made, named as the application.
+    """
+    mount_token: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether pods get a token for the Kubernetes API. Default: true with `rules` or `clusterRules`, the account's own setting with `existing`, else false.
+    """
+
+@pulumi.input_type
+class ApplicationServiceAccountArgs:
+    def __init__(__self__, *,
+                 annotations: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 existing: pulumi.Input[Optional[_builtins.str]] = None,
+                 mount_token: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations for the account that is made, as for a cloud's workload identity. Default: none.
+        :param pulumi.Input[_builtins.str] existing: The name of an account that is managed elsewhere. Default: one is made, named as the application.
+        :param pulumi.Input[_builtins.bool] mount_token: Whether pods get a token for the Kubernetes API. Default: true with `rules` or `clusterRules`, the account's own setting with `existing`, else false.
+        """
+        if annotations is not None:
+            pulumi.set(__self__, "annotations", annotations)
+        if existing is not None:
+            pulumi.set(__self__, "existing", existing)
+        if mount_token is not None:
+            pulumi.set(__self__, "mount_token", mount_token)
+
+    @_builtins.property
+    @pulumi.getter
+    def annotations(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Annotations for the account that is made, as for a cloud's workload identity. Default: none.
+        """
+        return pulumi.get(self, "annotations")
+
+    @annotations.setter
+    def annotations(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "annotations", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def existing(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name of an account that is managed elsewhere. Default: one is made, named as the application.
+        """
+        return pulumi.get(self, "existing")
+
+    @existing.setter
+    def existing(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "existing", value)
+
+    @_builtins.property
+    @pulumi.getter(name="mountToken")
+    def mount_token(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether pods get a token for the Kubernetes API. Default: true with `rules` or `clusterRules`, the account's own setting with `existing`, else false.
+        """
+        return pulumi.get(self, "mount_token")
+
+    @mount_token.setter
+    def mount_token(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "mount_token", value)
+
+
+class ApplicationVolumeArgsDict(TypedDict):
+    backup: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the volume is listed in Velero's `backup.velero.io/backup-volumes` annotation. Default: false.
+    """
+    claim: NotRequired[pulumi.Input[Optional['ClaimArgsDict']]]
+    """
+    A PersistentVolumeClaim to make, named `NAME-VOLUME`.
+    """
+    config_map: NotRequired[pulumi.Input[Optional['_kubernetes.ConfigMapVolumeSourceArgsDict']]]
+    """
+    A ConfigMap, or some of its `items`.
+    """
+    empty_dir: NotRequired[pulumi.Input[Optional['_kubernetes.EmptyDirVolumeSourceArgsDict']]]
+    """
+    Scratch space that lives as long as the pod.
+    """
+    existing_claim: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name of a claim that is managed elsewhere. If only one pod can mount it, set `strategy` yourself.
+    """
+    host_path: NotRequired[pulumi.Input[Optional['_kubernetes.HostPathVolumeSourceArgsDict']]]
+    """
+    A path on the node. The `baseline` and `restricted` Pod Security levels refuse it.
+    """
+    secret: NotRequired[pulumi.Input[Optional['_kubernetes.SecretVolumeSourceArgsDict']]]
+    """
+    A Secret, or some of its `items`.
+    """
+
+@pulumi.input_type
+class ApplicationVolumeArgs:
+    def __init__(__self__, *,
+                 backup: pulumi.Input[Optional[_builtins.bool]] = None,
+                 claim: pulumi.Input[Optional['ClaimArgs']] = None,
+                 config_map: pulumi.Input[Optional['_kubernetes.ConfigMapVolumeSourceArgs']] = None,
+                 empty_dir: pulumi.Input[Optional['_kubernetes.EmptyDirVolumeSourceArgs']] = None,
+                 existing_claim: pulumi.Input[Optional[_builtins.str]] = None,
+                 host_path: pulumi.Input[Optional['_kubernetes.HostPathVolumeSourceArgs']] = None,
+                 secret: pulumi.Input[Optional['_kubernetes.SecretVolumeSourceArgs']] = None):
+        """
+        :param pulumi.Input[_builtins.bool] backup: Whether the volume is listed in Velero's `backup.velero.io/backup-volumes` annotation. Default: false.
+        :param pulumi.Input['ClaimArgs'] claim: A PersistentVolumeClaim to make, named `NAME-VOLUME`.
+        :param pulumi.Input['_kubernetes.ConfigMapVolumeSourceArgs'] config_map: A ConfigMap, or some of its `items`.
+        :param pulumi.Input['_kubernetes.EmptyDirVolumeSourceArgs'] empty_dir: Scratch space that lives as long as the pod.
+        :param pulumi.Input[_builtins.str] existing_claim: The name of a claim that is managed elsewhere. If only one pod can mount it, set `strategy` yourself.
+        :param pulumi.Input['_kubernetes.HostPathVolumeSourceArgs'] host_path: A path on the node. The `baseline` and `restricted` Pod Security levels refuse it.
+        :param pulumi.Input['_kubernetes.SecretVolumeSourceArgs'] secret: A Secret, or some of its `items`.
+        """
+        if backup is not None:
+            pulumi.set(__self__, "backup", backup)
+        if claim is not None:
+            pulumi.set(__self__, "claim", claim)
+        if config_map is not None:
+            pulumi.set(__self__, "config_map", config_map)
+        if empty_dir is not None:
+            pulumi.set(__self__, "empty_dir", empty_dir)
+        if existing_claim is not None:
+            pulumi.set(__self__, "existing_claim", existing_claim)
+        if host_path is not None:
+            pulumi.set(__self__, "host_path", host_path)
+        if secret is not None:
+            pulumi.set(__self__, "secret", secret)
+
+    @_builtins.property
+    @pulumi.getter
+    def backup(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the volume is listed in Velero's `backup.velero.io/backup-volumes` annotation. Default: false.
+        """
+        return pulumi.get(self, "backup")
+
+    @backup.setter
+    def backup(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "backup", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def claim(self) -> pulumi.Input[Optional['ClaimArgs']]:
+        """
+        A PersistentVolumeClaim to make, named `NAME-VOLUME`.
+        """
+        return pulumi.get(self, "claim")
+
+    @claim.setter
+    def claim(self, value: pulumi.Input[Optional['ClaimArgs']]):
+        pulumi.set(self, "claim", value)
+
+    @_builtins.property
+    @pulumi.getter(name="configMap")
+    def config_map(self) -> pulumi.Input[Optional['_kubernetes.ConfigMapVolumeSourceArgs']]:
+        """
+        A ConfigMap, or some of its `items`.
+        """
+        return pulumi.get(self, "config_map")
+
+    @config_map.setter
+    def config_map(self, value: pulumi.Input[Optional['_kubernetes.ConfigMapVolumeSourceArgs']]):
+        pulumi.set(self, "config_map", value)
+
+    @_builtins.property
+    @pulumi.getter(name="emptyDir")
+    def empty_dir(self) -> pulumi.Input[Optional['_kubernetes.EmptyDirVolumeSourceArgs']]:
+        """
+        Scratch space that lives as long as the pod.
+        """
+        return pulumi.get(self, "empty_dir")
+
+    @empty_dir.setter
+    def empty_dir(self, value: pulumi.Input[Optional['_kubernetes.EmptyDirVolumeSourceArgs']]):
+        pulumi.set(self, "empty_dir", value)
+
+    @_builtins.property
+    @pulumi.getter(name="existingClaim")
+    def existing_claim(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name of a claim that is managed elsewhere. If only one pod can mount it, set `strategy` yourself.
+        """
+        return pulumi.get(self, "existing_claim")
+
+    @existing_claim.setter
+    def existing_claim(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "existing_claim", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostPath")
+    def host_path(self) -> pulumi.Input[Optional['_kubernetes.HostPathVolumeSourceArgs']]:
+        """
+        A path on the node. The `baseline` and `restricted` Pod Security levels refuse it.
+        """
+        return pulumi.get(self, "host_path")
+
+    @host_path.setter
+    def host_path(self, value: pulumi.Input[Optional['_kubernetes.HostPathVolumeSourceArgs']]):
+        pulumi.set(self, "host_path", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def secret(self) -> pulumi.Input[Optional['_kubernetes.SecretVolumeSourceArgs']]:
+        """
+        A Secret, or some of its `items`.
+        """
+        return pulumi.get(self, "secret")
+
+    @secret.setter
+    def secret(self, value: pulumi.Input[Optional['_kubernetes.SecretVolumeSourceArgs']]):
+        pulumi.set(self, "secret", value)
+
+
 class AutoscalingArgsDict(TypedDict):
     max_replicas: pulumi.Input[_builtins.int]
     """
-    The most pods.
+    Required. The most pods.
     """
     behavior: NotRequired[pulumi.Input[Optional['_kubernetes.HorizontalPodAutoscalerBehaviorArgsDict']]]
     """
@@ -126,7 +959,7 @@ class AutoscalingArgs:
                  metrics: pulumi.Input[Optional[Sequence[pulumi.Input['_kubernetes.MetricSpecArgs']]]] = None,
                  min_replicas: pulumi.Input[Optional[_builtins.int]] = None):
         """
-        :param pulumi.Input[_builtins.int] max_replicas: The most pods.
+        :param pulumi.Input[_builtins.int] max_replicas: Required. The most pods.
         :param pulumi.Input['_kubernetes.HorizontalPodAutoscalerBehaviorArgs'] behavior: How fast to scale, as in a HorizontalPodAutoscaler. Default: Kubernetes' own.
         :param pulumi.Input[Sequence[pulumi.Input['_kubernetes.MetricSpecArgs']]] metrics: What to scale on, as in a HorizontalPodAutoscaler. Default: 80% of requested CPU.
         :param pulumi.Input[_builtins.int] min_replicas: The fewest pods. Default: 1, and 0 is raised to 1.
@@ -143,7 +976,7 @@ class AutoscalingArgs:
     @pulumi.getter(name="maxReplicas")
     def max_replicas(self) -> pulumi.Input[_builtins.int]:
         """
-        The most pods.
+        Required. The most pods.
         """
         return pulumi.get(self, "max_replicas")
 
@@ -186,6 +1019,94 @@ class AutoscalingArgs:
     @min_replicas.setter
     def min_replicas(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "min_replicas", value)
+
+
+class ClaimArgsDict(TypedDict):
+    size: pulumi.Input[_builtins.str]
+    """
+    How much storage to ask for, such as `10Gi`. It can grow if the class allows that, and never shrink.
+    """
+    access_modes: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['AccessMode']]]]]
+    """
+    How the claim can be mounted. Default: `ReadWriteOnce`. Without a `Many` mode the application has one pod and rolls out by `Recreate`.
+    """
+    keep: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the claim and its data stay after destroy, or after the volume is dropped. Default: true. With false it is deleted after the last version that uses it.
+    """
+    storage_class: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The StorageClass. Default: the cluster's default class. It cannot change once the claim exists.
+    """
+
+@pulumi.input_type
+class ClaimArgs:
+    def __init__(__self__, *,
+                 size: pulumi.Input[_builtins.str],
+                 access_modes: pulumi.Input[Optional[Sequence[pulumi.Input['AccessMode']]]] = None,
+                 keep: pulumi.Input[Optional[_builtins.bool]] = None,
+                 storage_class: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[_builtins.str] size: How much storage to ask for, such as `10Gi`. It can grow if the class allows that, and never shrink.
+        :param pulumi.Input[Sequence[pulumi.Input['AccessMode']]] access_modes: How the claim can be mounted. Default: `ReadWriteOnce`. Without a `Many` mode the application has one pod and rolls out by `Recreate`.
+        :param pulumi.Input[_builtins.bool] keep: Whether the claim and its data stay after destroy, or after the volume is dropped. Default: true. With false it is deleted after the last version that uses it.
+        :param pulumi.Input[_builtins.str] storage_class: The StorageClass. Default: the cluster's default class. It cannot change once the claim exists.
+        """
+        pulumi.set(__self__, "size", size)
+        if access_modes is not None:
+            pulumi.set(__self__, "access_modes", access_modes)
+        if keep is not None:
+            pulumi.set(__self__, "keep", keep)
+        if storage_class is not None:
+            pulumi.set(__self__, "storage_class", storage_class)
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> pulumi.Input[_builtins.str]:
+        """
+        How much storage to ask for, such as `10Gi`. It can grow if the class allows that, and never shrink.
+        """
+        return pulumi.get(self, "size")
+
+    @size.setter
+    def size(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "size", value)
+
+    @_builtins.property
+    @pulumi.getter(name="accessModes")
+    def access_modes(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['AccessMode']]]]:
+        """
+        How the claim can be mounted. Default: `ReadWriteOnce`. Without a `Many` mode the application has one pod and rolls out by `Recreate`.
+        """
+        return pulumi.get(self, "access_modes")
+
+    @access_modes.setter
+    def access_modes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['AccessMode']]]]):
+        pulumi.set(self, "access_modes", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def keep(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the claim and its data stay after destroy, or after the volume is dropped. Default: true. With false it is deleted after the last version that uses it.
+        """
+        return pulumi.get(self, "keep")
+
+    @keep.setter
+    def keep(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "keep", value)
+
+    @_builtins.property
+    @pulumi.getter(name="storageClass")
+    def storage_class(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The StorageClass. Default: the cluster's default class. It cannot change once the claim exists.
+        """
+        return pulumi.get(self, "storage_class")
+
+    @storage_class.setter
+    def storage_class(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "storage_class", value)
 
 
 class CloudEnvironmentArgsDict(TypedDict):
@@ -502,6 +1423,195 @@ class DrainArgs:
         pulumi.set(self, "timeout_seconds", value)
 
 
+class IstioArgsDict(TypedDict):
+    gateway_selector: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    The labels of the gateway's pods. Default: `istio: ingressgateway`.
+    """
+    hosts: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The host names that the gateway serves over HTTP or HTTPS. Default: none, so no HTTP route.
+    """
+    https_redirect: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether plain HTTP is redirected to HTTPS, and not served. Default: true with `tlsSecretName`.
+    """
+    mtls: NotRequired[pulumi.Input[Optional['MutualTls']]]
+    """
+    Whether the pods demand the mesh's mutual TLS. `Strict` shuts out a Restate that is outside the mesh; `StrictExceptRestate` lets it in. Default: the mesh's own policy.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name of the port, from `ports`, that gets the requests. Default: the first.
+    """
+    require_client_certificate: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the gateway demands a certificate signed by the `ca.crt` in `tlsSecretName`. Default: false.
+    """
+    sni_routes: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['SniRouteArgsDict']]]]]
+    """
+    TLS connections to port 443 that are passed through to a port by server name. Default: none.
+    """
+    tls_secret_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The Secret, in the gateway's namespace, with the certificate for `hosts`. Default: none, so plain HTTP.
+    """
+    tracing: NotRequired[pulumi.Input[Optional['TracingArgsDict']]]
+    """
+    Tracing by the pods' proxies. Default: the mesh's own settings.
+    """
+
+@pulumi.input_type
+class IstioArgs:
+    def __init__(__self__, *,
+                 gateway_selector: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 hosts: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 https_redirect: pulumi.Input[Optional[_builtins.bool]] = None,
+                 mtls: pulumi.Input[Optional['MutualTls']] = None,
+                 port: pulumi.Input[Optional[_builtins.str]] = None,
+                 require_client_certificate: pulumi.Input[Optional[_builtins.bool]] = None,
+                 sni_routes: pulumi.Input[Optional[Sequence[pulumi.Input['SniRouteArgs']]]] = None,
+                 tls_secret_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 tracing: pulumi.Input[Optional['TracingArgs']] = None):
+        """
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] gateway_selector: The labels of the gateway's pods. Default: `istio: ingressgateway`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: The host names that the gateway serves over HTTP or HTTPS. Default: none, so no HTTP route.
+        :param pulumi.Input[_builtins.bool] https_redirect: Whether plain HTTP is redirected to HTTPS, and not served. Default: true with `tlsSecretName`.
+        :param pulumi.Input['MutualTls'] mtls: Whether the pods demand the mesh's mutual TLS. `Strict` shuts out a Restate that is outside the mesh; `StrictExceptRestate` lets it in. Default: the mesh's own policy.
+        :param pulumi.Input[_builtins.str] port: The name of the port, from `ports`, that gets the requests. Default: the first.
+        :param pulumi.Input[_builtins.bool] require_client_certificate: Whether the gateway demands a certificate signed by the `ca.crt` in `tlsSecretName`. Default: false.
+        :param pulumi.Input[Sequence[pulumi.Input['SniRouteArgs']]] sni_routes: TLS connections to port 443 that are passed through to a port by server name. Default: none.
+        :param pulumi.Input[_builtins.str] tls_secret_name: The Secret, in the gateway's namespace, with the certificate for `hosts`. Default: none, so plain HTTP.
+        :param pulumi.Input['TracingArgs'] tracing: Tracing by the pods' proxies. Default: the mesh's own settings.
+        """
+        if gateway_selector is not None:
+            pulumi.set(__self__, "gateway_selector", gateway_selector)
+        if hosts is not None:
+            pulumi.set(__self__, "hosts", hosts)
+        if https_redirect is not None:
+            pulumi.set(__self__, "https_redirect", https_redirect)
+        if mtls is not None:
+            pulumi.set(__self__, "mtls", mtls)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if require_client_certificate is not None:
+            pulumi.set(__self__, "require_client_certificate", require_client_certificate)
+        if sni_routes is not None:
+            pulumi.set(__self__, "sni_routes", sni_routes)
+        if tls_secret_name is not None:
+            pulumi.set(__self__, "tls_secret_name", tls_secret_name)
+        if tracing is not None:
+            pulumi.set(__self__, "tracing", tracing)
+
+    @_builtins.property
+    @pulumi.getter(name="gatewaySelector")
+    def gateway_selector(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        The labels of the gateway's pods. Default: `istio: ingressgateway`.
+        """
+        return pulumi.get(self, "gateway_selector")
+
+    @gateway_selector.setter
+    def gateway_selector(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "gateway_selector", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def hosts(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The host names that the gateway serves over HTTP or HTTPS. Default: none, so no HTTP route.
+        """
+        return pulumi.get(self, "hosts")
+
+    @hosts.setter
+    def hosts(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "hosts", value)
+
+    @_builtins.property
+    @pulumi.getter(name="httpsRedirect")
+    def https_redirect(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether plain HTTP is redirected to HTTPS, and not served. Default: true with `tlsSecretName`.
+        """
+        return pulumi.get(self, "https_redirect")
+
+    @https_redirect.setter
+    def https_redirect(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "https_redirect", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mtls(self) -> pulumi.Input[Optional['MutualTls']]:
+        """
+        Whether the pods demand the mesh's mutual TLS. `Strict` shuts out a Restate that is outside the mesh; `StrictExceptRestate` lets it in. Default: the mesh's own policy.
+        """
+        return pulumi.get(self, "mtls")
+
+    @mtls.setter
+    def mtls(self, value: pulumi.Input[Optional['MutualTls']]):
+        pulumi.set(self, "mtls", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name of the port, from `ports`, that gets the requests. Default: the first.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="requireClientCertificate")
+    def require_client_certificate(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the gateway demands a certificate signed by the `ca.crt` in `tlsSecretName`. Default: false.
+        """
+        return pulumi.get(self, "require_client_certificate")
+
+    @require_client_certificate.setter
+    def require_client_certificate(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "require_client_certificate", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sniRoutes")
+    def sni_routes(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['SniRouteArgs']]]]:
+        """
+        TLS connections to port 443 that are passed through to a port by server name. Default: none.
+        """
+        return pulumi.get(self, "sni_routes")
+
+    @sni_routes.setter
+    def sni_routes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['SniRouteArgs']]]]):
+        pulumi.set(self, "sni_routes", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tlsSecretName")
+    def tls_secret_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The Secret, in the gateway's namespace, with the certificate for `hosts`. Default: none, so plain HTTP.
+        """
+        return pulumi.get(self, "tls_secret_name")
+
+    @tls_secret_name.setter
+    def tls_secret_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tls_secret_name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def tracing(self) -> pulumi.Input[Optional['TracingArgs']]:
+        """
+        Tracing by the pods' proxies. Default: the mesh's own settings.
+        """
+        return pulumi.get(self, "tracing")
+
+    @tracing.setter
+    def tracing(self, value: pulumi.Input[Optional['TracingArgs']]):
+        pulumi.set(self, "tracing", value)
+
+
 class LatestServiceArgsDict(TypedDict):
     enabled: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -620,6 +1730,93 @@ class MetadataArgs:
         pulumi.set(self, "namespace", value)
 
 
+class MountArgsDict(TypedDict):
+    path: pulumi.Input[_builtins.str]
+    """
+    Where the volume appears in the container.
+    """
+    volume: pulumi.Input[_builtins.str]
+    """
+    A name from `volumes`.
+    """
+    read_only: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether writes are refused. Default: false.
+    """
+    sub_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The file or folder of the volume to mount. Default: all of it.
+    """
+
+@pulumi.input_type
+class MountArgs:
+    def __init__(__self__, *,
+                 path: pulumi.Input[_builtins.str],
+                 volume: pulumi.Input[_builtins.str],
+                 read_only: pulumi.Input[Optional[_builtins.bool]] = None,
+                 sub_path: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[_builtins.str] path: Where the volume appears in the container.
+        :param pulumi.Input[_builtins.str] volume: A name from `volumes`.
+        :param pulumi.Input[_builtins.bool] read_only: Whether writes are refused. Default: false.
+        :param pulumi.Input[_builtins.str] sub_path: The file or folder of the volume to mount. Default: all of it.
+        """
+        pulumi.set(__self__, "path", path)
+        pulumi.set(__self__, "volume", volume)
+        if read_only is not None:
+            pulumi.set(__self__, "read_only", read_only)
+        if sub_path is not None:
+            pulumi.set(__self__, "sub_path", sub_path)
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Input[_builtins.str]:
+        """
+        Where the volume appears in the container.
+        """
+        return pulumi.get(self, "path")
+
+    @path.setter
+    def path(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "path", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def volume(self) -> pulumi.Input[_builtins.str]:
+        """
+        A name from `volumes`.
+        """
+        return pulumi.get(self, "volume")
+
+    @volume.setter
+    def volume(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "volume", value)
+
+    @_builtins.property
+    @pulumi.getter(name="readOnly")
+    def read_only(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether writes are refused. Default: false.
+        """
+        return pulumi.get(self, "read_only")
+
+    @read_only.setter
+    def read_only(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "read_only", value)
+
+    @_builtins.property
+    @pulumi.getter(name="subPath")
+    def sub_path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The file or folder of the volume to mount. Default: all of it.
+        """
+        return pulumi.get(self, "sub_path")
+
+    @sub_path.setter
+    def sub_path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "sub_path", value)
+
+
 class RegisterArgsDict(TypedDict):
     cloud: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -712,11 +1909,11 @@ class RegisterArgs:
 class RestateDeploymentSpecArgsDict(TypedDict):
     restate: pulumi.Input['RestateSpecArgsDict']
     """
-    How versions are registered, drained and retired.
+    Required. How versions are registered, drained and retired.
     """
     template: pulumi.Input['_kubernetes.PodTemplateSpecArgsDict']
     """
-    The pods of a version. Any change makes a new version.
+    Required. The pods of a version. Any change makes a new version.
     """
     autoscaling: NotRequired[pulumi.Input[Optional['AutoscalingArgsDict']]]
     """
@@ -726,7 +1923,7 @@ class RestateDeploymentSpecArgsDict(TypedDict):
     """
     Variables and files for the container that serves Restate, frozen for each version. Default: none. A change makes a new version.
     """
-    deployment_mode: NotRequired[pulumi.Input[Optional['DeploymentMode']]]
+    deployment_mode: NotRequired[pulumi.Input[Optional[Union[_builtins.str, 'DeploymentMode']]]]
     """
     Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
     """
@@ -786,7 +1983,7 @@ class RestateDeploymentSpecArgs:
                  template: pulumi.Input['_kubernetes.PodTemplateSpecArgs'],
                  autoscaling: pulumi.Input[Optional['AutoscalingArgs']] = None,
                  config: pulumi.Input[Optional['ConfigArgs']] = None,
-                 deployment_mode: pulumi.Input[Optional['DeploymentMode']] = None,
+                 deployment_mode: pulumi.Input[Optional[Union[_builtins.str, 'DeploymentMode']]] = None,
                  disruption_budget: pulumi.Input[Optional['DisruptionBudgetArgs']] = None,
                  latest_autoscaling: pulumi.Input[Optional['AutoscalingArgs']] = None,
                  latest_service: pulumi.Input[Optional['LatestServiceArgs']] = None,
@@ -800,11 +1997,11 @@ class RestateDeploymentSpecArgs:
                  selector: pulumi.Input[Optional['_kubernetes.LabelSelectorArgs']] = None,
                  strategy: pulumi.Input[Optional['StrategyArgs']] = None):
         """
-        :param pulumi.Input['RestateSpecArgs'] restate: How versions are registered, drained and retired.
-        :param pulumi.Input['_kubernetes.PodTemplateSpecArgs'] template: The pods of a version. Any change makes a new version.
+        :param pulumi.Input['RestateSpecArgs'] restate: Required. How versions are registered, drained and retired.
+        :param pulumi.Input['_kubernetes.PodTemplateSpecArgs'] template: Required. The pods of a version. Any change makes a new version.
         :param pulumi.Input['AutoscalingArgs'] autoscaling: A HorizontalPodAutoscaler for each superseded version that still runs. Default: none.
         :param pulumi.Input['ConfigArgs'] config: Variables and files for the container that serves Restate, frozen for each version. Default: none. A change makes a new version.
-        :param pulumi.Input['DeploymentMode'] deployment_mode: Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
+        :param pulumi.Input[Union[_builtins.str, 'DeploymentMode']] deployment_mode: Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
         :param pulumi.Input['DisruptionBudgetArgs'] disruption_budget: A PodDisruptionBudget for each running version. Default: none.
         :param pulumi.Input['AutoscalingArgs'] latest_autoscaling: A HorizontalPodAutoscaler for the latest version, which then decides its size. Default: none.
         :param pulumi.Input['LatestServiceArgs'] latest_service: A Service `NAME-latest` for every container port of the latest version alone. Default: none.
@@ -855,7 +2052,7 @@ class RestateDeploymentSpecArgs:
     @pulumi.getter
     def restate(self) -> pulumi.Input['RestateSpecArgs']:
         """
-        How versions are registered, drained and retired.
+        Required. How versions are registered, drained and retired.
         """
         return pulumi.get(self, "restate")
 
@@ -867,7 +2064,7 @@ class RestateDeploymentSpecArgs:
     @pulumi.getter
     def template(self) -> pulumi.Input['_kubernetes.PodTemplateSpecArgs']:
         """
-        The pods of a version. Any change makes a new version.
+        Required. The pods of a version. Any change makes a new version.
         """
         return pulumi.get(self, "template")
 
@@ -901,14 +2098,14 @@ class RestateDeploymentSpecArgs:
 
     @_builtins.property
     @pulumi.getter(name="deploymentMode")
-    def deployment_mode(self) -> pulumi.Input[Optional['DeploymentMode']]:
+    def deployment_mode(self) -> pulumi.Input[Optional[Union[_builtins.str, 'DeploymentMode']]]:
         """
         Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
         """
         return pulumi.get(self, "deployment_mode")
 
     @deployment_mode.setter
-    def deployment_mode(self, value: pulumi.Input[Optional['DeploymentMode']]):
+    def deployment_mode(self, value: pulumi.Input[Optional[Union[_builtins.str, 'DeploymentMode']]]):
         pulumi.set(self, "deployment_mode", value)
 
     @_builtins.property
@@ -1059,7 +2256,7 @@ class RestateDeploymentSpecArgs:
 class RestateSpecArgsDict(TypedDict):
     register: pulumi.Input['RegisterArgsDict']
     """
-    Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+    Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
     """
     additional_headers: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
@@ -1101,7 +2298,7 @@ class RestateSpecArgsDict(TypedDict):
     """
     Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
     """
-    tunnel_mode: NotRequired[pulumi.Input[Optional['TunnelMode']]]
+    tunnel_mode: NotRequired[pulumi.Input[Optional[Union[_builtins.str, 'TunnelMode']]]]
     """
     How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
     """
@@ -1128,11 +2325,11 @@ class RestateSpecArgs:
                  service_path: pulumi.Input[Optional[_builtins.str]] = None,
                  services: pulumi.Input[Optional[Mapping[str, pulumi.Input['ServiceOptionsArgs']]]] = None,
                  take_over: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 tunnel_mode: pulumi.Input[Optional['TunnelMode']] = None,
+                 tunnel_mode: pulumi.Input[Optional[Union[_builtins.str, 'TunnelMode']]] = None,
                  use_http11: pulumi.Input[Optional[_builtins.bool]] = None,
                  wait_for_retirement_seconds: pulumi.Input[Optional[_builtins.int]] = None):
         """
-        :param pulumi.Input['RegisterArgs'] register: Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+        :param pulumi.Input['RegisterArgs'] register: Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] additional_headers: Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
         :param pulumi.Input['AdminArgs'] admin: Credentials for the admin API. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] breaking: Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
@@ -1143,7 +2340,7 @@ class RestateSpecArgs:
         :param pulumi.Input[_builtins.str] service_path: The path at which the pods serve Restate. Default: `/`. A change makes a new version.
         :param pulumi.Input[Mapping[str, pulumi.Input['ServiceOptionsArgs']]] services: Options by service name, applied again after each registration. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] take_over: Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
-        :param pulumi.Input['TunnelMode'] tunnel_mode: How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+        :param pulumi.Input[Union[_builtins.str, 'TunnelMode']] tunnel_mode: How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
         :param pulumi.Input[_builtins.bool] use_http11: Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
         :param pulumi.Input[_builtins.int] wait_for_retirement_seconds: How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
         """
@@ -1179,7 +2376,7 @@ class RestateSpecArgs:
     @pulumi.getter
     def register(self) -> pulumi.Input['RegisterArgs']:
         """
-        Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+        Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
         """
         return pulumi.get(self, "register")
 
@@ -1309,14 +2506,14 @@ class RestateSpecArgs:
 
     @_builtins.property
     @pulumi.getter(name="tunnelMode")
-    def tunnel_mode(self) -> pulumi.Input[Optional['TunnelMode']]:
+    def tunnel_mode(self) -> pulumi.Input[Optional[Union[_builtins.str, 'TunnelMode']]]:
         """
         How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
         """
         return pulumi.get(self, "tunnel_mode")
 
     @tunnel_mode.setter
-    def tunnel_mode(self, value: pulumi.Input[Optional['TunnelMode']]):
+    def tunnel_mode(self, value: pulumi.Input[Optional[Union[_builtins.str, 'TunnelMode']]]):
         pulumi.set(self, "tunnel_mode", value)
 
     @_builtins.property
@@ -1454,11 +2651,11 @@ class ServiceOptionsArgs:
 class ServiceReferenceArgsDict(TypedDict):
     name: pulumi.Input[_builtins.str]
     """
-    The Service's name.
+    Required. The Service's name.
     """
     namespace: pulumi.Input[_builtins.str]
     """
-    The Service's namespace.
+    Required. The Service's namespace.
     """
     path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1477,8 +2674,8 @@ class ServiceReferenceArgs:
                  path: pulumi.Input[Optional[_builtins.str]] = None,
                  port: pulumi.Input[Optional[_builtins.int]] = None):
         """
-        :param pulumi.Input[_builtins.str] name: The Service's name.
-        :param pulumi.Input[_builtins.str] namespace: The Service's namespace.
+        :param pulumi.Input[_builtins.str] name: Required. The Service's name.
+        :param pulumi.Input[_builtins.str] namespace: Required. The Service's namespace.
         :param pulumi.Input[_builtins.str] path: A prefix for every admin API path. Default: none.
         :param pulumi.Input[_builtins.int] port: The Service's port for the admin API. Default: 9070.
         """
@@ -1493,7 +2690,7 @@ class ServiceReferenceArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[_builtins.str]:
         """
-        The Service's name.
+        Required. The Service's name.
         """
         return pulumi.get(self, "name")
 
@@ -1505,7 +2702,7 @@ class ServiceReferenceArgs:
     @pulumi.getter
     def namespace(self) -> pulumi.Input[_builtins.str]:
         """
-        The Service's namespace.
+        Required. The Service's namespace.
         """
         return pulumi.get(self, "namespace")
 
@@ -1535,6 +2732,53 @@ class ServiceReferenceArgs:
 
     @port.setter
     def port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "port", value)
+
+
+class SniRouteArgsDict(TypedDict):
+    hosts: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]
+    """
+    The server names whose TLS connections are passed through.
+    """
+    port: pulumi.Input[_builtins.str]
+    """
+    The name of the port, from `ports`, that ends TLS itself.
+    """
+
+@pulumi.input_type
+class SniRouteArgs:
+    def __init__(__self__, *,
+                 hosts: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
+                 port: pulumi.Input[_builtins.str]):
+        """
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: The server names whose TLS connections are passed through.
+        :param pulumi.Input[_builtins.str] port: The name of the port, from `ports`, that ends TLS itself.
+        """
+        pulumi.set(__self__, "hosts", hosts)
+        pulumi.set(__self__, "port", port)
+
+    @_builtins.property
+    @pulumi.getter
+    def hosts(self) -> pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]:
+        """
+        The server names whose TLS connections are passed through.
+        """
+        return pulumi.get(self, "hosts")
+
+    @hosts.setter
+    def hosts(self, value: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]):
+        pulumi.set(self, "hosts", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[_builtins.str]:
+        """
+        The name of the port, from `ports`, that ends TLS itself.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "port", value)
 
 
@@ -1585,5 +2829,53 @@ class StrategyArgs:
     @type.setter
     def type(self, value: pulumi.Input[Optional['StrategyType']]):
         pulumi.set(self, "type", value)
+
+
+class TracingArgsDict(TypedDict):
+    sampling_percentage: pulumi.Input[_builtins.float]
+    """
+    The share of requests that are traced, from 0 to 100.
+    """
+    provider: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    An extension provider of the mesh. Default: the mesh's default provider.
+    """
+
+@pulumi.input_type
+class TracingArgs:
+    def __init__(__self__, *,
+                 sampling_percentage: pulumi.Input[_builtins.float],
+                 provider: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[_builtins.float] sampling_percentage: The share of requests that are traced, from 0 to 100.
+        :param pulumi.Input[_builtins.str] provider: An extension provider of the mesh. Default: the mesh's default provider.
+        """
+        pulumi.set(__self__, "sampling_percentage", sampling_percentage)
+        if provider is not None:
+            pulumi.set(__self__, "provider", provider)
+
+    @_builtins.property
+    @pulumi.getter(name="samplingPercentage")
+    def sampling_percentage(self) -> pulumi.Input[_builtins.float]:
+        """
+        The share of requests that are traced, from 0 to 100.
+        """
+        return pulumi.get(self, "sampling_percentage")
+
+    @sampling_percentage.setter
+    def sampling_percentage(self, value: pulumi.Input[_builtins.float]):
+        pulumi.set(self, "sampling_percentage", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def provider(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        An extension provider of the mesh. Default: the mesh's default provider.
+        """
+        return pulumi.get(self, "provider")
+
+    @provider.setter
+    def provider(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "provider", value)
 
 

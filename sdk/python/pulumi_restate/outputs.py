@@ -116,7 +116,7 @@ class Autoscaling(dict):
                  metrics: Optional[Sequence['_kubernetes.outputs.MetricSpec']] = None,
                  min_replicas: Optional[_builtins.int] = None):
         """
-        :param _builtins.int max_replicas: The most pods.
+        :param _builtins.int max_replicas: Required. The most pods.
         :param '_kubernetes.HorizontalPodAutoscalerBehavior' behavior: How fast to scale, as in a HorizontalPodAutoscaler. Default: Kubernetes' own.
         :param Sequence['_kubernetes.MetricSpec'] metrics: What to scale on, as in a HorizontalPodAutoscaler. Default: 80% of requested CPU.
         :param _builtins.int min_replicas: The fewest pods. Default: 1, and 0 is raised to 1.
@@ -133,7 +133,7 @@ class Autoscaling(dict):
     @pulumi.getter(name="maxReplicas")
     def max_replicas(self) -> _builtins.int:
         """
-        The most pods.
+        Required. The most pods.
         """
         return pulumi.get(self, "max_replicas")
 
@@ -713,7 +713,7 @@ class RestateDeploymentSpec(dict):
                  template: '_kubernetes.outputs.PodTemplateSpec',
                  autoscaling: Optional['outputs.Autoscaling'] = None,
                  config: Optional['outputs.Config'] = None,
-                 deployment_mode: Optional['DeploymentMode'] = None,
+                 deployment_mode: Optional[_builtins.str] = None,
                  disruption_budget: Optional['outputs.DisruptionBudget'] = None,
                  latest_autoscaling: Optional['outputs.Autoscaling'] = None,
                  latest_service: Optional['outputs.LatestService'] = None,
@@ -727,11 +727,11 @@ class RestateDeploymentSpec(dict):
                  selector: Optional['_kubernetes.outputs.LabelSelector'] = None,
                  strategy: Optional['outputs.Strategy'] = None):
         """
-        :param 'RestateSpec' restate: How versions are registered, drained and retired.
-        :param '_kubernetes.PodTemplateSpec' template: The pods of a version. Any change makes a new version.
+        :param 'RestateSpec' restate: Required. How versions are registered, drained and retired.
+        :param '_kubernetes.PodTemplateSpec' template: Required. The pods of a version. Any change makes a new version.
         :param 'Autoscaling' autoscaling: A HorizontalPodAutoscaler for each superseded version that still runs. Default: none.
         :param 'Config' config: Variables and files for the container that serves Restate, frozen for each version. Default: none. A change makes a new version.
-        :param 'DeploymentMode' deployment_mode: Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
+        :param Union[_builtins.str, 'DeploymentMode'] deployment_mode: Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
         :param 'DisruptionBudget' disruption_budget: A PodDisruptionBudget for each running version. Default: none.
         :param 'Autoscaling' latest_autoscaling: A HorizontalPodAutoscaler for the latest version, which then decides its size. Default: none.
         :param 'LatestService' latest_service: A Service `NAME-latest` for every container port of the latest version alone. Default: none.
@@ -782,7 +782,7 @@ class RestateDeploymentSpec(dict):
     @pulumi.getter
     def restate(self) -> 'outputs.RestateSpec':
         """
-        How versions are registered, drained and retired.
+        Required. How versions are registered, drained and retired.
         """
         return pulumi.get(self, "restate")
 
@@ -790,7 +790,7 @@ class RestateDeploymentSpec(dict):
     @pulumi.getter
     def template(self) -> '_kubernetes.outputs.PodTemplateSpec':
         """
-        The pods of a version. Any change makes a new version.
+        Required. The pods of a version. Any change makes a new version.
         """
         return pulumi.get(self, "template")
 
@@ -812,7 +812,7 @@ class RestateDeploymentSpec(dict):
 
     @_builtins.property
     @pulumi.getter(name="deploymentMode")
-    def deployment_mode(self) -> Optional['DeploymentMode']:
+    def deployment_mode(self) -> Optional[_builtins.str]:
         """
         Accepted for the operator's manifests. Default: `replicaset`, the only mode; `knative` is refused.
         """
@@ -962,11 +962,11 @@ class RestateSpec(dict):
                  service_path: Optional[_builtins.str] = None,
                  services: Optional[Mapping[str, 'outputs.ServiceOptions']] = None,
                  take_over: Optional[Sequence[_builtins.str]] = None,
-                 tunnel_mode: Optional['TunnelMode'] = None,
+                 tunnel_mode: Optional[_builtins.str] = None,
                  use_http11: Optional[_builtins.bool] = None,
                  wait_for_retirement_seconds: Optional[_builtins.int] = None):
         """
-        :param 'Register' register: Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+        :param 'Register' register: Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
         :param Mapping[str, _builtins.str] additional_headers: Headers that Restate sends to the pods. Default: none. Rotating them restarts nothing.
         :param 'Admin' admin: Credentials for the admin API. Default: none.
         :param Sequence[_builtins.str] breaking: Services that may break: change their type, lose a handler that calls wait for, or be dropped. Default: none, so the first two are refused and a dropped service keeps its version running.
@@ -977,7 +977,7 @@ class RestateSpec(dict):
         :param _builtins.str service_path: The path at which the pods serve Restate. Default: `/`. A change makes a new version.
         :param Mapping[str, 'ServiceOptions'] services: Options by service name, applied again after each registration. Default: none.
         :param Sequence[_builtins.str] take_over: Services that may be taken from a Restate deployment that is not ours. Default: none, so that is refused.
-        :param 'TunnelMode' tunnel_mode: How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
+        :param Union[_builtins.str, 'TunnelMode'] tunnel_mode: How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
         :param _builtins.bool use_http11: Whether Restate calls the pods over HTTP/1.1. Default: false, which is HTTP/2.
         :param _builtins.int wait_for_retirement_seconds: How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
         """
@@ -1013,7 +1013,7 @@ class RestateSpec(dict):
     @pulumi.getter
     def register(self) -> 'outputs.Register':
         """
-        Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
+        Required. Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
         """
         return pulumi.get(self, "register")
 
@@ -1099,7 +1099,7 @@ class RestateSpec(dict):
 
     @_builtins.property
     @pulumi.getter(name="tunnelMode")
-    def tunnel_mode(self) -> Optional['TunnelMode']:
+    def tunnel_mode(self) -> Optional[_builtins.str]:
         """
         How Restate Cloud reaches the pods: through tunnel pods (`external`), or through a tunnel that each pod holds, set up by `RESTATE_INPROC_*` variables (`in-process`). Default: `external`.
         """
@@ -1218,8 +1218,8 @@ class ServiceReference(dict):
                  path: Optional[_builtins.str] = None,
                  port: Optional[_builtins.int] = None):
         """
-        :param _builtins.str name: The Service's name.
-        :param _builtins.str namespace: The Service's namespace.
+        :param _builtins.str name: Required. The Service's name.
+        :param _builtins.str namespace: Required. The Service's namespace.
         :param _builtins.str path: A prefix for every admin API path. Default: none.
         :param _builtins.int port: The Service's port for the admin API. Default: 9070.
         """
@@ -1234,7 +1234,7 @@ class ServiceReference(dict):
     @pulumi.getter
     def name(self) -> _builtins.str:
         """
-        The Service's name.
+        Required. The Service's name.
         """
         return pulumi.get(self, "name")
 
@@ -1242,7 +1242,7 @@ class ServiceReference(dict):
     @pulumi.getter
     def namespace(self) -> _builtins.str:
         """
-        The Service's namespace.
+        Required. The Service's namespace.
         """
         return pulumi.get(self, "namespace")
 

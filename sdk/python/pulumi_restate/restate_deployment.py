@@ -23,37 +23,26 @@ __all__ = ['RestateDeploymentArgs', 'RestateDeployment']
 @pulumi.input_type
 class RestateDeploymentArgs:
     def __init__(__self__, *,
-                 spec: pulumi.Input['RestateDeploymentSpecArgs'],
                  api_version: pulumi.Input[Optional[_builtins.str]] = None,
                  kind: pulumi.Input[Optional[_builtins.str]] = None,
-                 metadata: pulumi.Input[Optional['MetadataArgs']] = None):
+                 metadata: pulumi.Input[Optional['MetadataArgs']] = None,
+                 spec: pulumi.Input[Optional['RestateDeploymentSpecArgs']] = None):
         """
         The set of arguments for constructing a RestateDeployment resource.
 
-        :param pulumi.Input['RestateDeploymentSpecArgs'] spec: The workload, and how its versions roll out.
         :param pulumi.Input[_builtins.str] api_version: Accepted for the operator's manifests, and otherwise unused. Default: `restate.dev/v1beta1`.
         :param pulumi.Input[_builtins.str] kind: Accepted for the operator's manifests, and otherwise unused. Default: `RestateDeployment`.
         :param pulumi.Input['MetadataArgs'] metadata: The name, namespace, labels and annotations. Default: see each field.
+        :param pulumi.Input['RestateDeploymentSpecArgs'] spec: Required. The workload, and how its versions roll out.
         """
-        pulumi.set(__self__, "spec", spec)
         if api_version is not None:
             pulumi.set(__self__, "api_version", api_version)
         if kind is not None:
             pulumi.set(__self__, "kind", kind)
         if metadata is not None:
             pulumi.set(__self__, "metadata", metadata)
-
-    @_builtins.property
-    @pulumi.getter
-    def spec(self) -> pulumi.Input['RestateDeploymentSpecArgs']:
-        """
-        The workload, and how its versions roll out.
-        """
-        return pulumi.get(self, "spec")
-
-    @spec.setter
-    def spec(self, value: pulumi.Input['RestateDeploymentSpecArgs']):
-        pulumi.set(self, "spec", value)
+        if spec is not None:
+            pulumi.set(__self__, "spec", spec)
 
     @_builtins.property
     @pulumi.getter(name="apiVersion")
@@ -91,6 +80,18 @@ class RestateDeploymentArgs:
     def metadata(self, value: pulumi.Input[Optional['MetadataArgs']]):
         pulumi.set(self, "metadata", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def spec(self) -> pulumi.Input[Optional['RestateDeploymentSpecArgs']]:
+        """
+        Required. The workload, and how its versions roll out.
+        """
+        return pulumi.get(self, "spec")
+
+    @spec.setter
+    def spec(self, value: pulumi.Input[Optional['RestateDeploymentSpecArgs']]):
+        pulumi.set(self, "spec", value)
+
 
 @pulumi.type_token("restate:index:RestateDeployment")
 class RestateDeployment(pulumi.CustomResource):
@@ -111,13 +112,13 @@ class RestateDeployment(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] api_version: Accepted for the operator's manifests, and otherwise unused. Default: `restate.dev/v1beta1`.
         :param pulumi.Input[_builtins.str] kind: Accepted for the operator's manifests, and otherwise unused. Default: `RestateDeployment`.
         :param pulumi.Input[Union['MetadataArgs', 'MetadataArgsDict', 'outputs.Metadata']] metadata: The name, namespace, labels and annotations. Default: see each field.
-        :param pulumi.Input[Union['RestateDeploymentSpecArgs', 'RestateDeploymentSpecArgsDict', 'outputs.RestateDeploymentSpec']] spec: The workload, and how its versions roll out.
+        :param pulumi.Input[Union['RestateDeploymentSpecArgs', 'RestateDeploymentSpecArgsDict', 'outputs.RestateDeploymentSpec']] spec: Required. The workload, and how its versions roll out.
         """
         ...
     @overload
     def __init__(__self__,
                  resource_name: str,
-                 args: RestateDeploymentArgs,
+                 args: Optional[RestateDeploymentArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
         A Restate service on Kubernetes. Each change of its pods makes a new version with its own URL, and an old version runs until the last invocation that needs it has finished.
@@ -153,8 +154,6 @@ class RestateDeployment(pulumi.CustomResource):
             __props__.__dict__["api_version"] = api_version
             __props__.__dict__["kind"] = kind
             __props__.__dict__["metadata"] = metadata
-            if spec is None and not opts.urn:
-                raise TypeError("Missing required property 'spec'")
             __props__.__dict__["spec"] = spec
             __props__.__dict__["candidate"] = None
             __props__.__dict__["latest"] = None

@@ -394,9 +394,207 @@ func (o AffinityPtrOutput) PodAntiAffinity() PodAntiAffinityPtrOutput {
 	}).(PodAntiAffinityPtrOutput)
 }
 
+// AppArmorProfile defines a pod or container's AppArmor settings.
+type AppArmorProfile struct {
+	// localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+	LocalhostProfile *string `pulumi:"localhostProfile"`
+	// type indicates which kind of AppArmor profile will be applied. Valid options are:
+	//   Localhost - a profile pre-loaded on the node.
+	//   RuntimeDefault - the container runtime's default profile.
+	//   Unconfined - no AppArmor enforcement.
+	//
+	// Possible enum values:
+	//  - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+	//  - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+	//  - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+	Type string `pulumi:"type"`
+}
+
+// AppArmorProfileInput is an input type that accepts AppArmorProfileArgs and AppArmorProfileOutput values.
+// You can construct a concrete instance of `AppArmorProfileInput` via:
+//
+//	AppArmorProfileArgs{...}
+type AppArmorProfileInput interface {
+	pulumi.Input
+
+	ToAppArmorProfileOutput() AppArmorProfileOutput
+	ToAppArmorProfileOutputWithContext(context.Context) AppArmorProfileOutput
+}
+
+// AppArmorProfile defines a pod or container's AppArmor settings.
+type AppArmorProfileArgs struct {
+	// localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+	LocalhostProfile pulumi.StringPtrInput `pulumi:"localhostProfile"`
+	// type indicates which kind of AppArmor profile will be applied. Valid options are:
+	//   Localhost - a profile pre-loaded on the node.
+	//   RuntimeDefault - the container runtime's default profile.
+	//   Unconfined - no AppArmor enforcement.
+	//
+	// Possible enum values:
+	//  - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+	//  - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+	//  - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+	Type pulumi.StringInput `pulumi:"type"`
+}
+
+func (AppArmorProfileArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AppArmorProfile)(nil)).Elem()
+}
+
+func (i AppArmorProfileArgs) ToAppArmorProfileOutput() AppArmorProfileOutput {
+	return i.ToAppArmorProfileOutputWithContext(context.Background())
+}
+
+func (i AppArmorProfileArgs) ToAppArmorProfileOutputWithContext(ctx context.Context) AppArmorProfileOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AppArmorProfileOutput)
+}
+
+func (i AppArmorProfileArgs) ToAppArmorProfilePtrOutput() AppArmorProfilePtrOutput {
+	return i.ToAppArmorProfilePtrOutputWithContext(context.Background())
+}
+
+func (i AppArmorProfileArgs) ToAppArmorProfilePtrOutputWithContext(ctx context.Context) AppArmorProfilePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AppArmorProfileOutput).ToAppArmorProfilePtrOutputWithContext(ctx)
+}
+
+// AppArmorProfilePtrInput is an input type that accepts AppArmorProfileArgs, AppArmorProfilePtr and AppArmorProfilePtrOutput values.
+// You can construct a concrete instance of `AppArmorProfilePtrInput` via:
+//
+//	        AppArmorProfileArgs{...}
+//
+//	or:
+//
+//	        nil
+type AppArmorProfilePtrInput interface {
+	pulumi.Input
+
+	ToAppArmorProfilePtrOutput() AppArmorProfilePtrOutput
+	ToAppArmorProfilePtrOutputWithContext(context.Context) AppArmorProfilePtrOutput
+}
+
+type appArmorProfilePtrType AppArmorProfileArgs
+
+func AppArmorProfilePtr(v *AppArmorProfileArgs) AppArmorProfilePtrInput {
+	return (*appArmorProfilePtrType)(v)
+}
+
+func (*appArmorProfilePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**AppArmorProfile)(nil)).Elem()
+}
+
+func (i *appArmorProfilePtrType) ToAppArmorProfilePtrOutput() AppArmorProfilePtrOutput {
+	return i.ToAppArmorProfilePtrOutputWithContext(context.Background())
+}
+
+func (i *appArmorProfilePtrType) ToAppArmorProfilePtrOutputWithContext(ctx context.Context) AppArmorProfilePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AppArmorProfilePtrOutput)
+}
+
+// AppArmorProfile defines a pod or container's AppArmor settings.
+type AppArmorProfileOutput struct{ *pulumi.OutputState }
+
+func (AppArmorProfileOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AppArmorProfile)(nil)).Elem()
+}
+
+func (o AppArmorProfileOutput) ToAppArmorProfileOutput() AppArmorProfileOutput {
+	return o
+}
+
+func (o AppArmorProfileOutput) ToAppArmorProfileOutputWithContext(ctx context.Context) AppArmorProfileOutput {
+	return o
+}
+
+func (o AppArmorProfileOutput) ToAppArmorProfilePtrOutput() AppArmorProfilePtrOutput {
+	return o.ToAppArmorProfilePtrOutputWithContext(context.Background())
+}
+
+func (o AppArmorProfileOutput) ToAppArmorProfilePtrOutputWithContext(ctx context.Context) AppArmorProfilePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AppArmorProfile) *AppArmorProfile {
+		return &v
+	}).(AppArmorProfilePtrOutput)
+}
+
+// localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+func (o AppArmorProfileOutput) LocalhostProfile() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AppArmorProfile) *string { return v.LocalhostProfile }).(pulumi.StringPtrOutput)
+}
+
+// type indicates which kind of AppArmor profile will be applied. Valid options are:
+//
+//	Localhost - a profile pre-loaded on the node.
+//	RuntimeDefault - the container runtime's default profile.
+//	Unconfined - no AppArmor enforcement.
+//
+// Possible enum values:
+//   - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+//   - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+//   - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+func (o AppArmorProfileOutput) Type() pulumi.StringOutput {
+	return o.ApplyT(func(v AppArmorProfile) string { return v.Type }).(pulumi.StringOutput)
+}
+
+type AppArmorProfilePtrOutput struct{ *pulumi.OutputState }
+
+func (AppArmorProfilePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AppArmorProfile)(nil)).Elem()
+}
+
+func (o AppArmorProfilePtrOutput) ToAppArmorProfilePtrOutput() AppArmorProfilePtrOutput {
+	return o
+}
+
+func (o AppArmorProfilePtrOutput) ToAppArmorProfilePtrOutputWithContext(ctx context.Context) AppArmorProfilePtrOutput {
+	return o
+}
+
+func (o AppArmorProfilePtrOutput) Elem() AppArmorProfileOutput {
+	return o.ApplyT(func(v *AppArmorProfile) AppArmorProfile {
+		if v != nil {
+			return *v
+		}
+		var ret AppArmorProfile
+		return ret
+	}).(AppArmorProfileOutput)
+}
+
+// localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+func (o AppArmorProfilePtrOutput) LocalhostProfile() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AppArmorProfile) *string {
+		if v == nil {
+			return nil
+		}
+		return v.LocalhostProfile
+	}).(pulumi.StringPtrOutput)
+}
+
+// type indicates which kind of AppArmor profile will be applied. Valid options are:
+//
+//	Localhost - a profile pre-loaded on the node.
+//	RuntimeDefault - the container runtime's default profile.
+//	Unconfined - no AppArmor enforcement.
+//
+// Possible enum values:
+//   - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+//   - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+//   - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+func (o AppArmorProfilePtrOutput) Type() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AppArmorProfile) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Type
+	}).(pulumi.StringPtrOutput)
+}
+
 // AzureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
 type AzureDiskVolumeSource struct {
 	// cachingMode is the Host Caching mode: None, Read Only, Read Write.
+	//
+	// Possible enum values:
+	//  - `"None"`
+	//  - `"ReadOnly"`
+	//  - `"ReadWrite"`
 	CachingMode *string `pulumi:"cachingMode"`
 	// diskName is the Name of the data disk in the blob storage
 	DiskName string `pulumi:"diskName"`
@@ -405,6 +603,11 @@ type AzureDiskVolumeSource struct {
 	// fsType is Filesystem type to mount. Must be a filesystem type supported by the host operating system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
 	FsType *string `pulumi:"fsType"`
 	// kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+	//
+	// Possible enum values:
+	//  - `"Dedicated"`
+	//  - `"Managed"`
+	//  - `"Shared"`
 	Kind *string `pulumi:"kind"`
 	// readOnly Defaults to false (read/write). ReadOnly here will force the ReadOnly setting in VolumeMounts.
 	ReadOnly *bool `pulumi:"readOnly"`
@@ -424,6 +627,11 @@ type AzureDiskVolumeSourceInput interface {
 // AzureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
 type AzureDiskVolumeSourceArgs struct {
 	// cachingMode is the Host Caching mode: None, Read Only, Read Write.
+	//
+	// Possible enum values:
+	//  - `"None"`
+	//  - `"ReadOnly"`
+	//  - `"ReadWrite"`
 	CachingMode pulumi.StringPtrInput `pulumi:"cachingMode"`
 	// diskName is the Name of the data disk in the blob storage
 	DiskName pulumi.StringInput `pulumi:"diskName"`
@@ -432,6 +640,11 @@ type AzureDiskVolumeSourceArgs struct {
 	// fsType is Filesystem type to mount. Must be a filesystem type supported by the host operating system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
 	FsType pulumi.StringPtrInput `pulumi:"fsType"`
 	// kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+	//
+	// Possible enum values:
+	//  - `"Dedicated"`
+	//  - `"Managed"`
+	//  - `"Shared"`
 	Kind pulumi.StringPtrInput `pulumi:"kind"`
 	// readOnly Defaults to false (read/write). ReadOnly here will force the ReadOnly setting in VolumeMounts.
 	ReadOnly pulumi.BoolPtrInput `pulumi:"readOnly"`
@@ -516,6 +729,11 @@ func (o AzureDiskVolumeSourceOutput) ToAzureDiskVolumeSourcePtrOutputWithContext
 }
 
 // cachingMode is the Host Caching mode: None, Read Only, Read Write.
+//
+// Possible enum values:
+//   - `"None"`
+//   - `"ReadOnly"`
+//   - `"ReadWrite"`
 func (o AzureDiskVolumeSourceOutput) CachingMode() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AzureDiskVolumeSource) *string { return v.CachingMode }).(pulumi.StringPtrOutput)
 }
@@ -536,6 +754,11 @@ func (o AzureDiskVolumeSourceOutput) FsType() pulumi.StringPtrOutput {
 }
 
 // kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+//
+// Possible enum values:
+//   - `"Dedicated"`
+//   - `"Managed"`
+//   - `"Shared"`
 func (o AzureDiskVolumeSourceOutput) Kind() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AzureDiskVolumeSource) *string { return v.Kind }).(pulumi.StringPtrOutput)
 }
@@ -570,6 +793,11 @@ func (o AzureDiskVolumeSourcePtrOutput) Elem() AzureDiskVolumeSourceOutput {
 }
 
 // cachingMode is the Host Caching mode: None, Read Only, Read Write.
+//
+// Possible enum values:
+//   - `"None"`
+//   - `"ReadOnly"`
+//   - `"ReadWrite"`
 func (o AzureDiskVolumeSourcePtrOutput) CachingMode() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AzureDiskVolumeSource) *string {
 		if v == nil {
@@ -610,6 +838,11 @@ func (o AzureDiskVolumeSourcePtrOutput) FsType() pulumi.StringPtrOutput {
 }
 
 // kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+//
+// Possible enum values:
+//   - `"Dedicated"`
+//   - `"Managed"`
+//   - `"Shared"`
 func (o AzureDiskVolumeSourcePtrOutput) Kind() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AzureDiskVolumeSource) *string {
 		if v == nil {
@@ -1614,187 +1847,6 @@ func (o CinderVolumeSourcePtrOutput) VolumeID() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// ClaimSource describes a reference to a ResourceClaim.
-//
-// Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-type ClaimSource struct {
-	// ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-	ResourceClaimName *string `pulumi:"resourceClaimName"`
-	// ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-	//
-	// The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-	//
-	// This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-	ResourceClaimTemplateName *string `pulumi:"resourceClaimTemplateName"`
-}
-
-// ClaimSourceInput is an input type that accepts ClaimSourceArgs and ClaimSourceOutput values.
-// You can construct a concrete instance of `ClaimSourceInput` via:
-//
-//	ClaimSourceArgs{...}
-type ClaimSourceInput interface {
-	pulumi.Input
-
-	ToClaimSourceOutput() ClaimSourceOutput
-	ToClaimSourceOutputWithContext(context.Context) ClaimSourceOutput
-}
-
-// ClaimSource describes a reference to a ResourceClaim.
-//
-// Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-type ClaimSourceArgs struct {
-	// ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-	ResourceClaimName pulumi.StringPtrInput `pulumi:"resourceClaimName"`
-	// ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-	//
-	// The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-	//
-	// This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-	ResourceClaimTemplateName pulumi.StringPtrInput `pulumi:"resourceClaimTemplateName"`
-}
-
-func (ClaimSourceArgs) ElementType() reflect.Type {
-	return reflect.TypeOf((*ClaimSource)(nil)).Elem()
-}
-
-func (i ClaimSourceArgs) ToClaimSourceOutput() ClaimSourceOutput {
-	return i.ToClaimSourceOutputWithContext(context.Background())
-}
-
-func (i ClaimSourceArgs) ToClaimSourceOutputWithContext(ctx context.Context) ClaimSourceOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(ClaimSourceOutput)
-}
-
-func (i ClaimSourceArgs) ToClaimSourcePtrOutput() ClaimSourcePtrOutput {
-	return i.ToClaimSourcePtrOutputWithContext(context.Background())
-}
-
-func (i ClaimSourceArgs) ToClaimSourcePtrOutputWithContext(ctx context.Context) ClaimSourcePtrOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(ClaimSourceOutput).ToClaimSourcePtrOutputWithContext(ctx)
-}
-
-// ClaimSourcePtrInput is an input type that accepts ClaimSourceArgs, ClaimSourcePtr and ClaimSourcePtrOutput values.
-// You can construct a concrete instance of `ClaimSourcePtrInput` via:
-//
-//	        ClaimSourceArgs{...}
-//
-//	or:
-//
-//	        nil
-type ClaimSourcePtrInput interface {
-	pulumi.Input
-
-	ToClaimSourcePtrOutput() ClaimSourcePtrOutput
-	ToClaimSourcePtrOutputWithContext(context.Context) ClaimSourcePtrOutput
-}
-
-type claimSourcePtrType ClaimSourceArgs
-
-func ClaimSourcePtr(v *ClaimSourceArgs) ClaimSourcePtrInput {
-	return (*claimSourcePtrType)(v)
-}
-
-func (*claimSourcePtrType) ElementType() reflect.Type {
-	return reflect.TypeOf((**ClaimSource)(nil)).Elem()
-}
-
-func (i *claimSourcePtrType) ToClaimSourcePtrOutput() ClaimSourcePtrOutput {
-	return i.ToClaimSourcePtrOutputWithContext(context.Background())
-}
-
-func (i *claimSourcePtrType) ToClaimSourcePtrOutputWithContext(ctx context.Context) ClaimSourcePtrOutput {
-	return pulumi.ToOutputWithContext(ctx, i).(ClaimSourcePtrOutput)
-}
-
-// ClaimSource describes a reference to a ResourceClaim.
-//
-// Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-type ClaimSourceOutput struct{ *pulumi.OutputState }
-
-func (ClaimSourceOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((*ClaimSource)(nil)).Elem()
-}
-
-func (o ClaimSourceOutput) ToClaimSourceOutput() ClaimSourceOutput {
-	return o
-}
-
-func (o ClaimSourceOutput) ToClaimSourceOutputWithContext(ctx context.Context) ClaimSourceOutput {
-	return o
-}
-
-func (o ClaimSourceOutput) ToClaimSourcePtrOutput() ClaimSourcePtrOutput {
-	return o.ToClaimSourcePtrOutputWithContext(context.Background())
-}
-
-func (o ClaimSourceOutput) ToClaimSourcePtrOutputWithContext(ctx context.Context) ClaimSourcePtrOutput {
-	return o.ApplyTWithContext(ctx, func(_ context.Context, v ClaimSource) *ClaimSource {
-		return &v
-	}).(ClaimSourcePtrOutput)
-}
-
-// ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-func (o ClaimSourceOutput) ResourceClaimName() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v ClaimSource) *string { return v.ResourceClaimName }).(pulumi.StringPtrOutput)
-}
-
-// ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-//
-// The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-//
-// This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-func (o ClaimSourceOutput) ResourceClaimTemplateName() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v ClaimSource) *string { return v.ResourceClaimTemplateName }).(pulumi.StringPtrOutput)
-}
-
-type ClaimSourcePtrOutput struct{ *pulumi.OutputState }
-
-func (ClaimSourcePtrOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((**ClaimSource)(nil)).Elem()
-}
-
-func (o ClaimSourcePtrOutput) ToClaimSourcePtrOutput() ClaimSourcePtrOutput {
-	return o
-}
-
-func (o ClaimSourcePtrOutput) ToClaimSourcePtrOutputWithContext(ctx context.Context) ClaimSourcePtrOutput {
-	return o
-}
-
-func (o ClaimSourcePtrOutput) Elem() ClaimSourceOutput {
-	return o.ApplyT(func(v *ClaimSource) ClaimSource {
-		if v != nil {
-			return *v
-		}
-		var ret ClaimSource
-		return ret
-	}).(ClaimSourceOutput)
-}
-
-// ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-func (o ClaimSourcePtrOutput) ResourceClaimName() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v *ClaimSource) *string {
-		if v == nil {
-			return nil
-		}
-		return v.ResourceClaimName
-	}).(pulumi.StringPtrOutput)
-}
-
-// ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-//
-// The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-//
-// This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-func (o ClaimSourcePtrOutput) ResourceClaimTemplateName() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v *ClaimSource) *string {
-		if v == nil {
-			return nil
-		}
-		return v.ResourceClaimTemplateName
-	}).(pulumi.StringPtrOutput)
-}
-
 // ClusterTrustBundleProjection describes how to select a set of ClusterTrustBundle objects and project their contents into the pod filesystem.
 type ClusterTrustBundleProjection struct {
 	// Select all ClusterTrustBundles that match this label selector.  Only has effect if signerName is set.  Mutually-exclusive with name.  If unset, interpreted as "match nothing".  If set but empty, interpreted as "match everything".
@@ -2015,7 +2067,7 @@ func (o ClusterTrustBundleProjectionPtrOutput) SignerName() pulumi.StringPtrOutp
 //
 // The contents of the target ConfigMap's Data field will represent the key-value pairs as environment variables.
 type ConfigMapEnvSource struct {
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name *string `pulumi:"name"`
 	// Specify whether the ConfigMap must be defined
 	Optional *bool `pulumi:"optional"`
@@ -2036,7 +2088,7 @@ type ConfigMapEnvSourceInput interface {
 //
 // The contents of the target ConfigMap's Data field will represent the key-value pairs as environment variables.
 type ConfigMapEnvSourceArgs struct {
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// Specify whether the ConfigMap must be defined
 	Optional pulumi.BoolPtrInput `pulumi:"optional"`
@@ -2122,7 +2174,7 @@ func (o ConfigMapEnvSourceOutput) ToConfigMapEnvSourcePtrOutputWithContext(ctx c
 	}).(ConfigMapEnvSourcePtrOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o ConfigMapEnvSourceOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ConfigMapEnvSource) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
@@ -2156,7 +2208,7 @@ func (o ConfigMapEnvSourcePtrOutput) Elem() ConfigMapEnvSourceOutput {
 	}).(ConfigMapEnvSourceOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o ConfigMapEnvSourcePtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ConfigMapEnvSource) *string {
 		if v == nil {
@@ -2180,7 +2232,7 @@ func (o ConfigMapEnvSourcePtrOutput) Optional() pulumi.BoolPtrOutput {
 type ConfigMapKeySelector struct {
 	// The key to select.
 	Key string `pulumi:"key"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name *string `pulumi:"name"`
 	// Specify whether the ConfigMap or its key must be defined
 	Optional *bool `pulumi:"optional"`
@@ -2201,7 +2253,7 @@ type ConfigMapKeySelectorInput interface {
 type ConfigMapKeySelectorArgs struct {
 	// The key to select.
 	Key pulumi.StringInput `pulumi:"key"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// Specify whether the ConfigMap or its key must be defined
 	Optional pulumi.BoolPtrInput `pulumi:"optional"`
@@ -2290,7 +2342,7 @@ func (o ConfigMapKeySelectorOutput) Key() pulumi.StringOutput {
 	return o.ApplyT(func(v ConfigMapKeySelector) string { return v.Key }).(pulumi.StringOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o ConfigMapKeySelectorOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ConfigMapKeySelector) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
@@ -2334,7 +2386,7 @@ func (o ConfigMapKeySelectorPtrOutput) Key() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o ConfigMapKeySelectorPtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ConfigMapKeySelector) *string {
 		if v == nil {
@@ -2360,7 +2412,7 @@ func (o ConfigMapKeySelectorPtrOutput) Optional() pulumi.BoolPtrOutput {
 type ConfigMapProjection struct {
 	// items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the ConfigMap, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
 	Items []KeyToPath `pulumi:"items"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name *string `pulumi:"name"`
 	// optional specify whether the ConfigMap or its keys must be defined
 	Optional *bool `pulumi:"optional"`
@@ -2383,7 +2435,7 @@ type ConfigMapProjectionInput interface {
 type ConfigMapProjectionArgs struct {
 	// items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the ConfigMap, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
 	Items KeyToPathArrayInput `pulumi:"items"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// optional specify whether the ConfigMap or its keys must be defined
 	Optional pulumi.BoolPtrInput `pulumi:"optional"`
@@ -2474,7 +2526,7 @@ func (o ConfigMapProjectionOutput) Items() KeyToPathArrayOutput {
 	return o.ApplyT(func(v ConfigMapProjection) []KeyToPath { return v.Items }).(KeyToPathArrayOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o ConfigMapProjectionOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ConfigMapProjection) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
@@ -2518,7 +2570,7 @@ func (o ConfigMapProjectionPtrOutput) Items() KeyToPathArrayOutput {
 	}).(KeyToPathArrayOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o ConfigMapProjectionPtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ConfigMapProjection) *string {
 		if v == nil {
@@ -2546,7 +2598,7 @@ type ConfigMapVolumeSource struct {
 	DefaultMode *int `pulumi:"defaultMode"`
 	// items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the ConfigMap, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
 	Items []KeyToPath `pulumi:"items"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name *string `pulumi:"name"`
 	// optional specify whether the ConfigMap or its keys must be defined
 	Optional *bool `pulumi:"optional"`
@@ -2571,7 +2623,7 @@ type ConfigMapVolumeSourceArgs struct {
 	DefaultMode pulumi.IntPtrInput `pulumi:"defaultMode"`
 	// items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the ConfigMap, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
 	Items KeyToPathArrayInput `pulumi:"items"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// optional specify whether the ConfigMap or its keys must be defined
 	Optional pulumi.BoolPtrInput `pulumi:"optional"`
@@ -2667,7 +2719,7 @@ func (o ConfigMapVolumeSourceOutput) Items() KeyToPathArrayOutput {
 	return o.ApplyT(func(v ConfigMapVolumeSource) []KeyToPath { return v.Items }).(KeyToPathArrayOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o ConfigMapVolumeSourceOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ConfigMapVolumeSource) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
@@ -2721,7 +2773,7 @@ func (o ConfigMapVolumeSourcePtrOutput) Items() KeyToPathArrayOutput {
 	}).(KeyToPathArrayOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o ConfigMapVolumeSourcePtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ConfigMapVolumeSource) *string {
 		if v == nil {
@@ -2749,11 +2801,16 @@ type Container struct {
 	Command []string `pulumi:"command"`
 	// List of environment variables to set in the container. Cannot be updated.
 	Env []EnvVar `pulumi:"env"`
-	// List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+	// List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
 	EnvFrom []EnvFromSource `pulumi:"envFrom"`
 	// Container image name. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
 	Image *string `pulumi:"image"`
 	// Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+	//
+	// Possible enum values:
+	//  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+	//  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+	//  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
 	ImagePullPolicy *string `pulumi:"imagePullPolicy"`
 	// Actions that the management system should take in response to container lifecycle events. Cannot be updated.
 	Lifecycle *Lifecycle `pulumi:"lifecycle"`
@@ -2769,8 +2826,10 @@ type Container struct {
 	ResizePolicy []ContainerResizePolicy `pulumi:"resizePolicy"`
 	// Compute Resources required by this container. Cannot be updated. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
 	Resources *ResourceRequirements `pulumi:"resources"`
-	// RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+	// RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
 	RestartPolicy *string `pulumi:"restartPolicy"`
+	// Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
+	RestartPolicyRules []ContainerRestartRule `pulumi:"restartPolicyRules"`
 	// SecurityContext defines the security options the container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext. More info: https://kubernetes.io/docs/tasks/configure-pod-container/security-context/
 	SecurityContext *SecurityContext `pulumi:"securityContext"`
 	// StartupProbe indicates that the Pod has successfully initialized. If specified, no other probes are executed until this completes successfully. If this probe fails, the Pod will be restarted, just as if the livenessProbe failed. This can be used to provide different probe parameters at the beginning of a Pod's lifecycle, when it might take a long time to load data or warm a cache, than during steady-state operation. This cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
@@ -2782,6 +2841,10 @@ type Container struct {
 	// Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem. Message written is intended to be brief final status, such as an assertion failure message. Will be truncated by the node if greater than 4096 bytes. The total message length across all containers will be limited to 12kb. Defaults to /dev/termination-log. Cannot be updated.
 	TerminationMessagePath *string `pulumi:"terminationMessagePath"`
 	// Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+	//
+	// Possible enum values:
+	//  - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+	//  - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
 	TerminationMessagePolicy *string `pulumi:"terminationMessagePolicy"`
 	// Whether this container should allocate a TTY for itself, also requires 'stdin' to be true. Default is false.
 	Tty *bool `pulumi:"tty"`
@@ -2812,11 +2875,16 @@ type ContainerArgs struct {
 	Command pulumi.StringArrayInput `pulumi:"command"`
 	// List of environment variables to set in the container. Cannot be updated.
 	Env EnvVarArrayInput `pulumi:"env"`
-	// List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+	// List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
 	EnvFrom EnvFromSourceArrayInput `pulumi:"envFrom"`
 	// Container image name. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
 	Image pulumi.StringPtrInput `pulumi:"image"`
 	// Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+	//
+	// Possible enum values:
+	//  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+	//  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+	//  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
 	ImagePullPolicy pulumi.StringPtrInput `pulumi:"imagePullPolicy"`
 	// Actions that the management system should take in response to container lifecycle events. Cannot be updated.
 	Lifecycle LifecyclePtrInput `pulumi:"lifecycle"`
@@ -2832,8 +2900,10 @@ type ContainerArgs struct {
 	ResizePolicy ContainerResizePolicyArrayInput `pulumi:"resizePolicy"`
 	// Compute Resources required by this container. Cannot be updated. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
 	Resources ResourceRequirementsPtrInput `pulumi:"resources"`
-	// RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+	// RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
 	RestartPolicy pulumi.StringPtrInput `pulumi:"restartPolicy"`
+	// Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
+	RestartPolicyRules ContainerRestartRuleArrayInput `pulumi:"restartPolicyRules"`
 	// SecurityContext defines the security options the container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext. More info: https://kubernetes.io/docs/tasks/configure-pod-container/security-context/
 	SecurityContext SecurityContextPtrInput `pulumi:"securityContext"`
 	// StartupProbe indicates that the Pod has successfully initialized. If specified, no other probes are executed until this completes successfully. If this probe fails, the Pod will be restarted, just as if the livenessProbe failed. This can be used to provide different probe parameters at the beginning of a Pod's lifecycle, when it might take a long time to load data or warm a cache, than during steady-state operation. This cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
@@ -2845,6 +2915,10 @@ type ContainerArgs struct {
 	// Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem. Message written is intended to be brief final status, such as an assertion failure message. Will be truncated by the node if greater than 4096 bytes. The total message length across all containers will be limited to 12kb. Defaults to /dev/termination-log. Cannot be updated.
 	TerminationMessagePath pulumi.StringPtrInput `pulumi:"terminationMessagePath"`
 	// Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+	//
+	// Possible enum values:
+	//  - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+	//  - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
 	TerminationMessagePolicy pulumi.StringPtrInput `pulumi:"terminationMessagePolicy"`
 	// Whether this container should allocate a TTY for itself, also requires 'stdin' to be true. Default is false.
 	Tty pulumi.BoolPtrInput `pulumi:"tty"`
@@ -2923,7 +2997,7 @@ func (o ContainerOutput) Env() EnvVarArrayOutput {
 	return o.ApplyT(func(v Container) []EnvVar { return v.Env }).(EnvVarArrayOutput)
 }
 
-// List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+// List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
 func (o ContainerOutput) EnvFrom() EnvFromSourceArrayOutput {
 	return o.ApplyT(func(v Container) []EnvFromSource { return v.EnvFrom }).(EnvFromSourceArrayOutput)
 }
@@ -2934,6 +3008,11 @@ func (o ContainerOutput) Image() pulumi.StringPtrOutput {
 }
 
 // Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+//
+// Possible enum values:
+//   - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+//   - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+//   - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
 func (o ContainerOutput) ImagePullPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Container) *string { return v.ImagePullPolicy }).(pulumi.StringPtrOutput)
 }
@@ -2973,9 +3052,14 @@ func (o ContainerOutput) Resources() ResourceRequirementsPtrOutput {
 	return o.ApplyT(func(v Container) *ResourceRequirements { return v.Resources }).(ResourceRequirementsPtrOutput)
 }
 
-// RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+// RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
 func (o ContainerOutput) RestartPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Container) *string { return v.RestartPolicy }).(pulumi.StringPtrOutput)
+}
+
+// Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
+func (o ContainerOutput) RestartPolicyRules() ContainerRestartRuleArrayOutput {
+	return o.ApplyT(func(v Container) []ContainerRestartRule { return v.RestartPolicyRules }).(ContainerRestartRuleArrayOutput)
 }
 
 // SecurityContext defines the security options the container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext. More info: https://kubernetes.io/docs/tasks/configure-pod-container/security-context/
@@ -3004,6 +3088,10 @@ func (o ContainerOutput) TerminationMessagePath() pulumi.StringPtrOutput {
 }
 
 // Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+//
+// Possible enum values:
+//   - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+//   - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
 func (o ContainerOutput) TerminationMessagePolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Container) *string { return v.TerminationMessagePolicy }).(pulumi.StringPtrOutput)
 }
@@ -3059,6 +3147,11 @@ type ContainerPort struct {
 	// If specified, this must be an IANA_SVC_NAME and unique within the pod. Each named port in a pod must have a unique name. Name for the port that can be referred to by services.
 	Name *string `pulumi:"name"`
 	// Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+	//
+	// Possible enum values:
+	//  - `"SCTP"` is the SCTP protocol.
+	//  - `"TCP"` is the TCP protocol.
+	//  - `"UDP"` is the UDP protocol.
 	Protocol *string `pulumi:"protocol"`
 }
 
@@ -3084,6 +3177,11 @@ type ContainerPortArgs struct {
 	// If specified, this must be an IANA_SVC_NAME and unique within the pod. Each named port in a pod must have a unique name. Name for the port that can be referred to by services.
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+	//
+	// Possible enum values:
+	//  - `"SCTP"` is the SCTP protocol.
+	//  - `"TCP"` is the TCP protocol.
+	//  - `"UDP"` is the UDP protocol.
 	Protocol pulumi.StringPtrInput `pulumi:"protocol"`
 }
 
@@ -3160,6 +3258,11 @@ func (o ContainerPortOutput) Name() pulumi.StringPtrOutput {
 }
 
 // Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+//
+// Possible enum values:
+//   - `"SCTP"` is the SCTP protocol.
+//   - `"TCP"` is the TCP protocol.
+//   - `"UDP"` is the UDP protocol.
 func (o ContainerPortOutput) Protocol() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ContainerPort) *string { return v.Protocol }).(pulumi.StringPtrOutput)
 }
@@ -3469,6 +3572,288 @@ func (o ContainerResourceMetricSourcePtrOutput) Target() MetricTargetPtrOutput {
 		}
 		return &v.Target
 	}).(MetricTargetPtrOutput)
+}
+
+// ContainerRestartRule describes how a container exit is handled.
+type ContainerRestartRule struct {
+	// Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+	Action string `pulumi:"action"`
+	// Represents the exit codes to check on container exits.
+	ExitCodes *ContainerRestartRuleOnExitCodes `pulumi:"exitCodes"`
+}
+
+// ContainerRestartRuleInput is an input type that accepts ContainerRestartRuleArgs and ContainerRestartRuleOutput values.
+// You can construct a concrete instance of `ContainerRestartRuleInput` via:
+//
+//	ContainerRestartRuleArgs{...}
+type ContainerRestartRuleInput interface {
+	pulumi.Input
+
+	ToContainerRestartRuleOutput() ContainerRestartRuleOutput
+	ToContainerRestartRuleOutputWithContext(context.Context) ContainerRestartRuleOutput
+}
+
+// ContainerRestartRule describes how a container exit is handled.
+type ContainerRestartRuleArgs struct {
+	// Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+	Action pulumi.StringInput `pulumi:"action"`
+	// Represents the exit codes to check on container exits.
+	ExitCodes ContainerRestartRuleOnExitCodesPtrInput `pulumi:"exitCodes"`
+}
+
+func (ContainerRestartRuleArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ContainerRestartRule)(nil)).Elem()
+}
+
+func (i ContainerRestartRuleArgs) ToContainerRestartRuleOutput() ContainerRestartRuleOutput {
+	return i.ToContainerRestartRuleOutputWithContext(context.Background())
+}
+
+func (i ContainerRestartRuleArgs) ToContainerRestartRuleOutputWithContext(ctx context.Context) ContainerRestartRuleOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ContainerRestartRuleOutput)
+}
+
+// ContainerRestartRuleArrayInput is an input type that accepts ContainerRestartRuleArray and ContainerRestartRuleArrayOutput values.
+// You can construct a concrete instance of `ContainerRestartRuleArrayInput` via:
+//
+//	ContainerRestartRuleArray{ ContainerRestartRuleArgs{...} }
+type ContainerRestartRuleArrayInput interface {
+	pulumi.Input
+
+	ToContainerRestartRuleArrayOutput() ContainerRestartRuleArrayOutput
+	ToContainerRestartRuleArrayOutputWithContext(context.Context) ContainerRestartRuleArrayOutput
+}
+
+type ContainerRestartRuleArray []ContainerRestartRuleInput
+
+func (ContainerRestartRuleArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ContainerRestartRule)(nil)).Elem()
+}
+
+func (i ContainerRestartRuleArray) ToContainerRestartRuleArrayOutput() ContainerRestartRuleArrayOutput {
+	return i.ToContainerRestartRuleArrayOutputWithContext(context.Background())
+}
+
+func (i ContainerRestartRuleArray) ToContainerRestartRuleArrayOutputWithContext(ctx context.Context) ContainerRestartRuleArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ContainerRestartRuleArrayOutput)
+}
+
+// ContainerRestartRule describes how a container exit is handled.
+type ContainerRestartRuleOutput struct{ *pulumi.OutputState }
+
+func (ContainerRestartRuleOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ContainerRestartRule)(nil)).Elem()
+}
+
+func (o ContainerRestartRuleOutput) ToContainerRestartRuleOutput() ContainerRestartRuleOutput {
+	return o
+}
+
+func (o ContainerRestartRuleOutput) ToContainerRestartRuleOutputWithContext(ctx context.Context) ContainerRestartRuleOutput {
+	return o
+}
+
+// Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+func (o ContainerRestartRuleOutput) Action() pulumi.StringOutput {
+	return o.ApplyT(func(v ContainerRestartRule) string { return v.Action }).(pulumi.StringOutput)
+}
+
+// Represents the exit codes to check on container exits.
+func (o ContainerRestartRuleOutput) ExitCodes() ContainerRestartRuleOnExitCodesPtrOutput {
+	return o.ApplyT(func(v ContainerRestartRule) *ContainerRestartRuleOnExitCodes { return v.ExitCodes }).(ContainerRestartRuleOnExitCodesPtrOutput)
+}
+
+type ContainerRestartRuleArrayOutput struct{ *pulumi.OutputState }
+
+func (ContainerRestartRuleArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ContainerRestartRule)(nil)).Elem()
+}
+
+func (o ContainerRestartRuleArrayOutput) ToContainerRestartRuleArrayOutput() ContainerRestartRuleArrayOutput {
+	return o
+}
+
+func (o ContainerRestartRuleArrayOutput) ToContainerRestartRuleArrayOutputWithContext(ctx context.Context) ContainerRestartRuleArrayOutput {
+	return o
+}
+
+func (o ContainerRestartRuleArrayOutput) Index(i pulumi.IntInput) ContainerRestartRuleOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ContainerRestartRule {
+		return vs[0].([]ContainerRestartRule)[vs[1].(int)]
+	}).(ContainerRestartRuleOutput)
+}
+
+// ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+type ContainerRestartRuleOnExitCodes struct {
+	// Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+	//   set of specified values.
+	// - NotIn: the requirement is satisfied if the container exit code is
+	//   not in the set of specified values.
+	Operator string `pulumi:"operator"`
+	// Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+	Values []int `pulumi:"values"`
+}
+
+// ContainerRestartRuleOnExitCodesInput is an input type that accepts ContainerRestartRuleOnExitCodesArgs and ContainerRestartRuleOnExitCodesOutput values.
+// You can construct a concrete instance of `ContainerRestartRuleOnExitCodesInput` via:
+//
+//	ContainerRestartRuleOnExitCodesArgs{...}
+type ContainerRestartRuleOnExitCodesInput interface {
+	pulumi.Input
+
+	ToContainerRestartRuleOnExitCodesOutput() ContainerRestartRuleOnExitCodesOutput
+	ToContainerRestartRuleOnExitCodesOutputWithContext(context.Context) ContainerRestartRuleOnExitCodesOutput
+}
+
+// ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+type ContainerRestartRuleOnExitCodesArgs struct {
+	// Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+	//   set of specified values.
+	// - NotIn: the requirement is satisfied if the container exit code is
+	//   not in the set of specified values.
+	Operator pulumi.StringInput `pulumi:"operator"`
+	// Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+	Values pulumi.IntArrayInput `pulumi:"values"`
+}
+
+func (ContainerRestartRuleOnExitCodesArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ContainerRestartRuleOnExitCodes)(nil)).Elem()
+}
+
+func (i ContainerRestartRuleOnExitCodesArgs) ToContainerRestartRuleOnExitCodesOutput() ContainerRestartRuleOnExitCodesOutput {
+	return i.ToContainerRestartRuleOnExitCodesOutputWithContext(context.Background())
+}
+
+func (i ContainerRestartRuleOnExitCodesArgs) ToContainerRestartRuleOnExitCodesOutputWithContext(ctx context.Context) ContainerRestartRuleOnExitCodesOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ContainerRestartRuleOnExitCodesOutput)
+}
+
+func (i ContainerRestartRuleOnExitCodesArgs) ToContainerRestartRuleOnExitCodesPtrOutput() ContainerRestartRuleOnExitCodesPtrOutput {
+	return i.ToContainerRestartRuleOnExitCodesPtrOutputWithContext(context.Background())
+}
+
+func (i ContainerRestartRuleOnExitCodesArgs) ToContainerRestartRuleOnExitCodesPtrOutputWithContext(ctx context.Context) ContainerRestartRuleOnExitCodesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ContainerRestartRuleOnExitCodesOutput).ToContainerRestartRuleOnExitCodesPtrOutputWithContext(ctx)
+}
+
+// ContainerRestartRuleOnExitCodesPtrInput is an input type that accepts ContainerRestartRuleOnExitCodesArgs, ContainerRestartRuleOnExitCodesPtr and ContainerRestartRuleOnExitCodesPtrOutput values.
+// You can construct a concrete instance of `ContainerRestartRuleOnExitCodesPtrInput` via:
+//
+//	        ContainerRestartRuleOnExitCodesArgs{...}
+//
+//	or:
+//
+//	        nil
+type ContainerRestartRuleOnExitCodesPtrInput interface {
+	pulumi.Input
+
+	ToContainerRestartRuleOnExitCodesPtrOutput() ContainerRestartRuleOnExitCodesPtrOutput
+	ToContainerRestartRuleOnExitCodesPtrOutputWithContext(context.Context) ContainerRestartRuleOnExitCodesPtrOutput
+}
+
+type containerRestartRuleOnExitCodesPtrType ContainerRestartRuleOnExitCodesArgs
+
+func ContainerRestartRuleOnExitCodesPtr(v *ContainerRestartRuleOnExitCodesArgs) ContainerRestartRuleOnExitCodesPtrInput {
+	return (*containerRestartRuleOnExitCodesPtrType)(v)
+}
+
+func (*containerRestartRuleOnExitCodesPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ContainerRestartRuleOnExitCodes)(nil)).Elem()
+}
+
+func (i *containerRestartRuleOnExitCodesPtrType) ToContainerRestartRuleOnExitCodesPtrOutput() ContainerRestartRuleOnExitCodesPtrOutput {
+	return i.ToContainerRestartRuleOnExitCodesPtrOutputWithContext(context.Background())
+}
+
+func (i *containerRestartRuleOnExitCodesPtrType) ToContainerRestartRuleOnExitCodesPtrOutputWithContext(ctx context.Context) ContainerRestartRuleOnExitCodesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ContainerRestartRuleOnExitCodesPtrOutput)
+}
+
+// ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+type ContainerRestartRuleOnExitCodesOutput struct{ *pulumi.OutputState }
+
+func (ContainerRestartRuleOnExitCodesOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ContainerRestartRuleOnExitCodes)(nil)).Elem()
+}
+
+func (o ContainerRestartRuleOnExitCodesOutput) ToContainerRestartRuleOnExitCodesOutput() ContainerRestartRuleOnExitCodesOutput {
+	return o
+}
+
+func (o ContainerRestartRuleOnExitCodesOutput) ToContainerRestartRuleOnExitCodesOutputWithContext(ctx context.Context) ContainerRestartRuleOnExitCodesOutput {
+	return o
+}
+
+func (o ContainerRestartRuleOnExitCodesOutput) ToContainerRestartRuleOnExitCodesPtrOutput() ContainerRestartRuleOnExitCodesPtrOutput {
+	return o.ToContainerRestartRuleOnExitCodesPtrOutputWithContext(context.Background())
+}
+
+func (o ContainerRestartRuleOnExitCodesOutput) ToContainerRestartRuleOnExitCodesPtrOutputWithContext(ctx context.Context) ContainerRestartRuleOnExitCodesPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ContainerRestartRuleOnExitCodes) *ContainerRestartRuleOnExitCodes {
+		return &v
+	}).(ContainerRestartRuleOnExitCodesPtrOutput)
+}
+
+// Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+//
+//	set of specified values.
+//   - NotIn: the requirement is satisfied if the container exit code is
+//     not in the set of specified values.
+func (o ContainerRestartRuleOnExitCodesOutput) Operator() pulumi.StringOutput {
+	return o.ApplyT(func(v ContainerRestartRuleOnExitCodes) string { return v.Operator }).(pulumi.StringOutput)
+}
+
+// Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+func (o ContainerRestartRuleOnExitCodesOutput) Values() pulumi.IntArrayOutput {
+	return o.ApplyT(func(v ContainerRestartRuleOnExitCodes) []int { return v.Values }).(pulumi.IntArrayOutput)
+}
+
+type ContainerRestartRuleOnExitCodesPtrOutput struct{ *pulumi.OutputState }
+
+func (ContainerRestartRuleOnExitCodesPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ContainerRestartRuleOnExitCodes)(nil)).Elem()
+}
+
+func (o ContainerRestartRuleOnExitCodesPtrOutput) ToContainerRestartRuleOnExitCodesPtrOutput() ContainerRestartRuleOnExitCodesPtrOutput {
+	return o
+}
+
+func (o ContainerRestartRuleOnExitCodesPtrOutput) ToContainerRestartRuleOnExitCodesPtrOutputWithContext(ctx context.Context) ContainerRestartRuleOnExitCodesPtrOutput {
+	return o
+}
+
+func (o ContainerRestartRuleOnExitCodesPtrOutput) Elem() ContainerRestartRuleOnExitCodesOutput {
+	return o.ApplyT(func(v *ContainerRestartRuleOnExitCodes) ContainerRestartRuleOnExitCodes {
+		if v != nil {
+			return *v
+		}
+		var ret ContainerRestartRuleOnExitCodes
+		return ret
+	}).(ContainerRestartRuleOnExitCodesOutput)
+}
+
+// Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+//
+//	set of specified values.
+//   - NotIn: the requirement is satisfied if the container exit code is
+//     not in the set of specified values.
+func (o ContainerRestartRuleOnExitCodesPtrOutput) Operator() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ContainerRestartRuleOnExitCodes) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Operator
+	}).(pulumi.StringPtrOutput)
+}
+
+// Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+func (o ContainerRestartRuleOnExitCodesPtrOutput) Values() pulumi.IntArrayOutput {
+	return o.ApplyT(func(v *ContainerRestartRuleOnExitCodes) []int {
+		if v == nil {
+			return nil
+		}
+		return v.Values
+	}).(pulumi.IntArrayOutput)
 }
 
 // CrossVersionObjectReference contains enough information to let you identify the referred resource.
@@ -3791,7 +4176,7 @@ func (o DownwardAPIProjectionPtrOutput) Items() DownwardAPIVolumeFileArrayOutput
 
 // DownwardAPIVolumeFile represents information to create the file containing the pod field
 type DownwardAPIVolumeFile struct {
-	// Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+	// Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
 	FieldRef *ObjectFieldSelector `pulumi:"fieldRef"`
 	// Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. If not specified, the volume defaultMode will be used. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
 	Mode *int `pulumi:"mode"`
@@ -3814,7 +4199,7 @@ type DownwardAPIVolumeFileInput interface {
 
 // DownwardAPIVolumeFile represents information to create the file containing the pod field
 type DownwardAPIVolumeFileArgs struct {
-	// Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+	// Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
 	FieldRef ObjectFieldSelectorPtrInput `pulumi:"fieldRef"`
 	// Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. If not specified, the volume defaultMode will be used. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
 	Mode pulumi.IntPtrInput `pulumi:"mode"`
@@ -3876,7 +4261,7 @@ func (o DownwardAPIVolumeFileOutput) ToDownwardAPIVolumeFileOutputWithContext(ct
 	return o
 }
 
-// Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+// Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
 func (o DownwardAPIVolumeFileOutput) FieldRef() ObjectFieldSelectorPtrOutput {
 	return o.ApplyT(func(v DownwardAPIVolumeFile) *ObjectFieldSelector { return v.FieldRef }).(ObjectFieldSelectorPtrOutput)
 }
@@ -4234,11 +4619,11 @@ func (o EmptyDirVolumeSourcePtrOutput) SizeLimit() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// EnvFromSource represents the source of a set of ConfigMaps
+// EnvFromSource represents the source of a set of ConfigMaps or Secrets
 type EnvFromSource struct {
 	// The ConfigMap to select from
 	ConfigMapRef *ConfigMapEnvSource `pulumi:"configMapRef"`
-	// An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+	// Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
 	Prefix *string `pulumi:"prefix"`
 	// The Secret to select from
 	SecretRef *SecretEnvSource `pulumi:"secretRef"`
@@ -4255,11 +4640,11 @@ type EnvFromSourceInput interface {
 	ToEnvFromSourceOutputWithContext(context.Context) EnvFromSourceOutput
 }
 
-// EnvFromSource represents the source of a set of ConfigMaps
+// EnvFromSource represents the source of a set of ConfigMaps or Secrets
 type EnvFromSourceArgs struct {
 	// The ConfigMap to select from
 	ConfigMapRef ConfigMapEnvSourcePtrInput `pulumi:"configMapRef"`
-	// An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+	// Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
 	Prefix pulumi.StringPtrInput `pulumi:"prefix"`
 	// The Secret to select from
 	SecretRef SecretEnvSourcePtrInput `pulumi:"secretRef"`
@@ -4302,7 +4687,7 @@ func (i EnvFromSourceArray) ToEnvFromSourceArrayOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, i).(EnvFromSourceArrayOutput)
 }
 
-// EnvFromSource represents the source of a set of ConfigMaps
+// EnvFromSource represents the source of a set of ConfigMaps or Secrets
 type EnvFromSourceOutput struct{ *pulumi.OutputState }
 
 func (EnvFromSourceOutput) ElementType() reflect.Type {
@@ -4322,7 +4707,7 @@ func (o EnvFromSourceOutput) ConfigMapRef() ConfigMapEnvSourcePtrOutput {
 	return o.ApplyT(func(v EnvFromSource) *ConfigMapEnvSource { return v.ConfigMapRef }).(ConfigMapEnvSourcePtrOutput)
 }
 
-// An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+// Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
 func (o EnvFromSourceOutput) Prefix() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EnvFromSource) *string { return v.Prefix }).(pulumi.StringPtrOutput)
 }
@@ -4354,7 +4739,7 @@ func (o EnvFromSourceArrayOutput) Index(i pulumi.IntInput) EnvFromSourceOutput {
 
 // EnvVar represents an environment variable present in a Container.
 type EnvVar struct {
-	// Name of the environment variable. Must be a C_IDENTIFIER.
+	// Name of the environment variable. May consist of any printable ASCII characters except '='.
 	Name string `pulumi:"name"`
 	// Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to "".
 	Value *string `pulumi:"value"`
@@ -4375,7 +4760,7 @@ type EnvVarInput interface {
 
 // EnvVar represents an environment variable present in a Container.
 type EnvVarArgs struct {
-	// Name of the environment variable. Must be a C_IDENTIFIER.
+	// Name of the environment variable. May consist of any printable ASCII characters except '='.
 	Name pulumi.StringInput `pulumi:"name"`
 	// Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to "".
 	Value pulumi.StringPtrInput `pulumi:"value"`
@@ -4435,7 +4820,7 @@ func (o EnvVarOutput) ToEnvVarOutputWithContext(ctx context.Context) EnvVarOutpu
 	return o
 }
 
-// Name of the environment variable. Must be a C_IDENTIFIER.
+// Name of the environment variable. May consist of any printable ASCII characters except '='.
 func (o EnvVarOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v EnvVar) string { return v.Name }).(pulumi.StringOutput)
 }
@@ -4476,6 +4861,8 @@ type EnvVarSource struct {
 	ConfigMapKeyRef *ConfigMapKeySelector `pulumi:"configMapKeyRef"`
 	// Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
 	FieldRef *ObjectFieldSelector `pulumi:"fieldRef"`
+	// FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+	FileKeyRef *FileKeySelector `pulumi:"fileKeyRef"`
 	// Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
 	ResourceFieldRef *ResourceFieldSelector `pulumi:"resourceFieldRef"`
 	// Selects a key of a secret in the pod's namespace
@@ -4499,6 +4886,8 @@ type EnvVarSourceArgs struct {
 	ConfigMapKeyRef ConfigMapKeySelectorPtrInput `pulumi:"configMapKeyRef"`
 	// Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
 	FieldRef ObjectFieldSelectorPtrInput `pulumi:"fieldRef"`
+	// FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+	FileKeyRef FileKeySelectorPtrInput `pulumi:"fileKeyRef"`
 	// Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
 	ResourceFieldRef ResourceFieldSelectorPtrInput `pulumi:"resourceFieldRef"`
 	// Selects a key of a secret in the pod's namespace
@@ -4558,6 +4947,31 @@ func (i *envVarSourcePtrType) ToEnvVarSourcePtrOutputWithContext(ctx context.Con
 	return pulumi.ToOutputWithContext(ctx, i).(EnvVarSourcePtrOutput)
 }
 
+// EnvVarSourceMapInput is an input type that accepts EnvVarSourceMap and EnvVarSourceMapOutput values.
+// You can construct a concrete instance of `EnvVarSourceMapInput` via:
+//
+//	EnvVarSourceMap{ "key": EnvVarSourceArgs{...} }
+type EnvVarSourceMapInput interface {
+	pulumi.Input
+
+	ToEnvVarSourceMapOutput() EnvVarSourceMapOutput
+	ToEnvVarSourceMapOutputWithContext(context.Context) EnvVarSourceMapOutput
+}
+
+type EnvVarSourceMap map[string]EnvVarSourceInput
+
+func (EnvVarSourceMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]EnvVarSource)(nil)).Elem()
+}
+
+func (i EnvVarSourceMap) ToEnvVarSourceMapOutput() EnvVarSourceMapOutput {
+	return i.ToEnvVarSourceMapOutputWithContext(context.Background())
+}
+
+func (i EnvVarSourceMap) ToEnvVarSourceMapOutputWithContext(ctx context.Context) EnvVarSourceMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EnvVarSourceMapOutput)
+}
+
 // EnvVarSource represents a source for the value of an EnvVar.
 type EnvVarSourceOutput struct{ *pulumi.OutputState }
 
@@ -4591,6 +5005,11 @@ func (o EnvVarSourceOutput) ConfigMapKeyRef() ConfigMapKeySelectorPtrOutput {
 // Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
 func (o EnvVarSourceOutput) FieldRef() ObjectFieldSelectorPtrOutput {
 	return o.ApplyT(func(v EnvVarSource) *ObjectFieldSelector { return v.FieldRef }).(ObjectFieldSelectorPtrOutput)
+}
+
+// FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+func (o EnvVarSourceOutput) FileKeyRef() FileKeySelectorPtrOutput {
+	return o.ApplyT(func(v EnvVarSource) *FileKeySelector { return v.FileKeyRef }).(FileKeySelectorPtrOutput)
 }
 
 // Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
@@ -4647,6 +5066,16 @@ func (o EnvVarSourcePtrOutput) FieldRef() ObjectFieldSelectorPtrOutput {
 	}).(ObjectFieldSelectorPtrOutput)
 }
 
+// FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+func (o EnvVarSourcePtrOutput) FileKeyRef() FileKeySelectorPtrOutput {
+	return o.ApplyT(func(v *EnvVarSource) *FileKeySelector {
+		if v == nil {
+			return nil
+		}
+		return v.FileKeyRef
+	}).(FileKeySelectorPtrOutput)
+}
+
 // Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
 func (o EnvVarSourcePtrOutput) ResourceFieldRef() ResourceFieldSelectorPtrOutput {
 	return o.ApplyT(func(v *EnvVarSource) *ResourceFieldSelector {
@@ -4667,6 +5096,26 @@ func (o EnvVarSourcePtrOutput) SecretKeyRef() SecretKeySelectorPtrOutput {
 	}).(SecretKeySelectorPtrOutput)
 }
 
+type EnvVarSourceMapOutput struct{ *pulumi.OutputState }
+
+func (EnvVarSourceMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]EnvVarSource)(nil)).Elem()
+}
+
+func (o EnvVarSourceMapOutput) ToEnvVarSourceMapOutput() EnvVarSourceMapOutput {
+	return o
+}
+
+func (o EnvVarSourceMapOutput) ToEnvVarSourceMapOutputWithContext(ctx context.Context) EnvVarSourceMapOutput {
+	return o
+}
+
+func (o EnvVarSourceMapOutput) MapIndex(k pulumi.StringInput) EnvVarSourceOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) EnvVarSource {
+		return vs[0].(map[string]EnvVarSource)[vs[1].(string)]
+	}).(EnvVarSourceOutput)
+}
+
 // An EphemeralContainer is a temporary container that you may add to an existing Pod for user-initiated activities such as debugging. Ephemeral containers have no resource or scheduling guarantees, and they will not be restarted when they exit or when a Pod is removed or restarted. The kubelet may evict a Pod if an ephemeral container causes the Pod to exceed its resource allocation.
 //
 // To add an ephemeral container, use the ephemeralcontainers subresource of an existing Pod. Ephemeral containers may not be removed or restarted.
@@ -4677,11 +5126,16 @@ type EphemeralContainer struct {
 	Command []string `pulumi:"command"`
 	// List of environment variables to set in the container. Cannot be updated.
 	Env []EnvVar `pulumi:"env"`
-	// List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+	// List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
 	EnvFrom []EnvFromSource `pulumi:"envFrom"`
 	// Container image name. More info: https://kubernetes.io/docs/concepts/containers/images
 	Image *string `pulumi:"image"`
 	// Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+	//
+	// Possible enum values:
+	//  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+	//  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+	//  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
 	ImagePullPolicy *string `pulumi:"imagePullPolicy"`
 	// Lifecycle is not allowed for ephemeral containers.
 	Lifecycle *Lifecycle `pulumi:"lifecycle"`
@@ -4697,8 +5151,10 @@ type EphemeralContainer struct {
 	ResizePolicy []ContainerResizePolicy `pulumi:"resizePolicy"`
 	// Resources are not allowed for ephemeral containers. Ephemeral containers use spare resources already allocated to the pod.
 	Resources *ResourceRequirements `pulumi:"resources"`
-	// Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+	// Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
 	RestartPolicy *string `pulumi:"restartPolicy"`
+	// Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
+	RestartPolicyRules []ContainerRestartRule `pulumi:"restartPolicyRules"`
 	// Optional: SecurityContext defines the security options the ephemeral container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext.
 	SecurityContext *SecurityContext `pulumi:"securityContext"`
 	// Probes are not allowed for ephemeral containers.
@@ -4714,6 +5170,10 @@ type EphemeralContainer struct {
 	// Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem. Message written is intended to be brief final status, such as an assertion failure message. Will be truncated by the node if greater than 4096 bytes. The total message length across all containers will be limited to 12kb. Defaults to /dev/termination-log. Cannot be updated.
 	TerminationMessagePath *string `pulumi:"terminationMessagePath"`
 	// Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+	//
+	// Possible enum values:
+	//  - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+	//  - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
 	TerminationMessagePolicy *string `pulumi:"terminationMessagePolicy"`
 	// Whether this container should allocate a TTY for itself, also requires 'stdin' to be true. Default is false.
 	Tty *bool `pulumi:"tty"`
@@ -4746,11 +5206,16 @@ type EphemeralContainerArgs struct {
 	Command pulumi.StringArrayInput `pulumi:"command"`
 	// List of environment variables to set in the container. Cannot be updated.
 	Env EnvVarArrayInput `pulumi:"env"`
-	// List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+	// List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
 	EnvFrom EnvFromSourceArrayInput `pulumi:"envFrom"`
 	// Container image name. More info: https://kubernetes.io/docs/concepts/containers/images
 	Image pulumi.StringPtrInput `pulumi:"image"`
 	// Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+	//
+	// Possible enum values:
+	//  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+	//  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+	//  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
 	ImagePullPolicy pulumi.StringPtrInput `pulumi:"imagePullPolicy"`
 	// Lifecycle is not allowed for ephemeral containers.
 	Lifecycle LifecyclePtrInput `pulumi:"lifecycle"`
@@ -4766,8 +5231,10 @@ type EphemeralContainerArgs struct {
 	ResizePolicy ContainerResizePolicyArrayInput `pulumi:"resizePolicy"`
 	// Resources are not allowed for ephemeral containers. Ephemeral containers use spare resources already allocated to the pod.
 	Resources ResourceRequirementsPtrInput `pulumi:"resources"`
-	// Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+	// Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
 	RestartPolicy pulumi.StringPtrInput `pulumi:"restartPolicy"`
+	// Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
+	RestartPolicyRules ContainerRestartRuleArrayInput `pulumi:"restartPolicyRules"`
 	// Optional: SecurityContext defines the security options the ephemeral container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext.
 	SecurityContext SecurityContextPtrInput `pulumi:"securityContext"`
 	// Probes are not allowed for ephemeral containers.
@@ -4783,6 +5250,10 @@ type EphemeralContainerArgs struct {
 	// Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem. Message written is intended to be brief final status, such as an assertion failure message. Will be truncated by the node if greater than 4096 bytes. The total message length across all containers will be limited to 12kb. Defaults to /dev/termination-log. Cannot be updated.
 	TerminationMessagePath pulumi.StringPtrInput `pulumi:"terminationMessagePath"`
 	// Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+	//
+	// Possible enum values:
+	//  - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+	//  - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
 	TerminationMessagePolicy pulumi.StringPtrInput `pulumi:"terminationMessagePolicy"`
 	// Whether this container should allocate a TTY for itself, also requires 'stdin' to be true. Default is false.
 	Tty pulumi.BoolPtrInput `pulumi:"tty"`
@@ -4863,7 +5334,7 @@ func (o EphemeralContainerOutput) Env() EnvVarArrayOutput {
 	return o.ApplyT(func(v EphemeralContainer) []EnvVar { return v.Env }).(EnvVarArrayOutput)
 }
 
-// List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+// List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
 func (o EphemeralContainerOutput) EnvFrom() EnvFromSourceArrayOutput {
 	return o.ApplyT(func(v EphemeralContainer) []EnvFromSource { return v.EnvFrom }).(EnvFromSourceArrayOutput)
 }
@@ -4874,6 +5345,11 @@ func (o EphemeralContainerOutput) Image() pulumi.StringPtrOutput {
 }
 
 // Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+//
+// Possible enum values:
+//   - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+//   - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+//   - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
 func (o EphemeralContainerOutput) ImagePullPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EphemeralContainer) *string { return v.ImagePullPolicy }).(pulumi.StringPtrOutput)
 }
@@ -4913,9 +5389,14 @@ func (o EphemeralContainerOutput) Resources() ResourceRequirementsPtrOutput {
 	return o.ApplyT(func(v EphemeralContainer) *ResourceRequirements { return v.Resources }).(ResourceRequirementsPtrOutput)
 }
 
-// Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+// Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
 func (o EphemeralContainerOutput) RestartPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EphemeralContainer) *string { return v.RestartPolicy }).(pulumi.StringPtrOutput)
+}
+
+// Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
+func (o EphemeralContainerOutput) RestartPolicyRules() ContainerRestartRuleArrayOutput {
+	return o.ApplyT(func(v EphemeralContainer) []ContainerRestartRule { return v.RestartPolicyRules }).(ContainerRestartRuleArrayOutput)
 }
 
 // Optional: SecurityContext defines the security options the ephemeral container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext.
@@ -4951,6 +5432,10 @@ func (o EphemeralContainerOutput) TerminationMessagePath() pulumi.StringPtrOutpu
 }
 
 // Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+//
+// Possible enum values:
+//   - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+//   - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
 func (o EphemeralContainerOutput) TerminationMessagePolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EphemeralContainer) *string { return v.TerminationMessagePolicy }).(pulumi.StringPtrOutput)
 }
@@ -5674,6 +6159,211 @@ func (o FCVolumeSourcePtrOutput) Wwids() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
+// FileKeySelector selects a key of the env file.
+type FileKeySelector struct {
+	// The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+	Key string `pulumi:"key"`
+	// Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+	//
+	// If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+	Optional *bool `pulumi:"optional"`
+	// The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+	Path string `pulumi:"path"`
+	// The name of the volume mount containing the env file.
+	VolumeName string `pulumi:"volumeName"`
+}
+
+// FileKeySelectorInput is an input type that accepts FileKeySelectorArgs and FileKeySelectorOutput values.
+// You can construct a concrete instance of `FileKeySelectorInput` via:
+//
+//	FileKeySelectorArgs{...}
+type FileKeySelectorInput interface {
+	pulumi.Input
+
+	ToFileKeySelectorOutput() FileKeySelectorOutput
+	ToFileKeySelectorOutputWithContext(context.Context) FileKeySelectorOutput
+}
+
+// FileKeySelector selects a key of the env file.
+type FileKeySelectorArgs struct {
+	// The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+	Key pulumi.StringInput `pulumi:"key"`
+	// Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+	//
+	// If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+	Optional pulumi.BoolPtrInput `pulumi:"optional"`
+	// The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+	Path pulumi.StringInput `pulumi:"path"`
+	// The name of the volume mount containing the env file.
+	VolumeName pulumi.StringInput `pulumi:"volumeName"`
+}
+
+func (FileKeySelectorArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*FileKeySelector)(nil)).Elem()
+}
+
+func (i FileKeySelectorArgs) ToFileKeySelectorOutput() FileKeySelectorOutput {
+	return i.ToFileKeySelectorOutputWithContext(context.Background())
+}
+
+func (i FileKeySelectorArgs) ToFileKeySelectorOutputWithContext(ctx context.Context) FileKeySelectorOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FileKeySelectorOutput)
+}
+
+func (i FileKeySelectorArgs) ToFileKeySelectorPtrOutput() FileKeySelectorPtrOutput {
+	return i.ToFileKeySelectorPtrOutputWithContext(context.Background())
+}
+
+func (i FileKeySelectorArgs) ToFileKeySelectorPtrOutputWithContext(ctx context.Context) FileKeySelectorPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FileKeySelectorOutput).ToFileKeySelectorPtrOutputWithContext(ctx)
+}
+
+// FileKeySelectorPtrInput is an input type that accepts FileKeySelectorArgs, FileKeySelectorPtr and FileKeySelectorPtrOutput values.
+// You can construct a concrete instance of `FileKeySelectorPtrInput` via:
+//
+//	        FileKeySelectorArgs{...}
+//
+//	or:
+//
+//	        nil
+type FileKeySelectorPtrInput interface {
+	pulumi.Input
+
+	ToFileKeySelectorPtrOutput() FileKeySelectorPtrOutput
+	ToFileKeySelectorPtrOutputWithContext(context.Context) FileKeySelectorPtrOutput
+}
+
+type fileKeySelectorPtrType FileKeySelectorArgs
+
+func FileKeySelectorPtr(v *FileKeySelectorArgs) FileKeySelectorPtrInput {
+	return (*fileKeySelectorPtrType)(v)
+}
+
+func (*fileKeySelectorPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**FileKeySelector)(nil)).Elem()
+}
+
+func (i *fileKeySelectorPtrType) ToFileKeySelectorPtrOutput() FileKeySelectorPtrOutput {
+	return i.ToFileKeySelectorPtrOutputWithContext(context.Background())
+}
+
+func (i *fileKeySelectorPtrType) ToFileKeySelectorPtrOutputWithContext(ctx context.Context) FileKeySelectorPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FileKeySelectorPtrOutput)
+}
+
+// FileKeySelector selects a key of the env file.
+type FileKeySelectorOutput struct{ *pulumi.OutputState }
+
+func (FileKeySelectorOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FileKeySelector)(nil)).Elem()
+}
+
+func (o FileKeySelectorOutput) ToFileKeySelectorOutput() FileKeySelectorOutput {
+	return o
+}
+
+func (o FileKeySelectorOutput) ToFileKeySelectorOutputWithContext(ctx context.Context) FileKeySelectorOutput {
+	return o
+}
+
+func (o FileKeySelectorOutput) ToFileKeySelectorPtrOutput() FileKeySelectorPtrOutput {
+	return o.ToFileKeySelectorPtrOutputWithContext(context.Background())
+}
+
+func (o FileKeySelectorOutput) ToFileKeySelectorPtrOutputWithContext(ctx context.Context) FileKeySelectorPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FileKeySelector) *FileKeySelector {
+		return &v
+	}).(FileKeySelectorPtrOutput)
+}
+
+// The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+func (o FileKeySelectorOutput) Key() pulumi.StringOutput {
+	return o.ApplyT(func(v FileKeySelector) string { return v.Key }).(pulumi.StringOutput)
+}
+
+// Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+//
+// If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+func (o FileKeySelectorOutput) Optional() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v FileKeySelector) *bool { return v.Optional }).(pulumi.BoolPtrOutput)
+}
+
+// The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+func (o FileKeySelectorOutput) Path() pulumi.StringOutput {
+	return o.ApplyT(func(v FileKeySelector) string { return v.Path }).(pulumi.StringOutput)
+}
+
+// The name of the volume mount containing the env file.
+func (o FileKeySelectorOutput) VolumeName() pulumi.StringOutput {
+	return o.ApplyT(func(v FileKeySelector) string { return v.VolumeName }).(pulumi.StringOutput)
+}
+
+type FileKeySelectorPtrOutput struct{ *pulumi.OutputState }
+
+func (FileKeySelectorPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FileKeySelector)(nil)).Elem()
+}
+
+func (o FileKeySelectorPtrOutput) ToFileKeySelectorPtrOutput() FileKeySelectorPtrOutput {
+	return o
+}
+
+func (o FileKeySelectorPtrOutput) ToFileKeySelectorPtrOutputWithContext(ctx context.Context) FileKeySelectorPtrOutput {
+	return o
+}
+
+func (o FileKeySelectorPtrOutput) Elem() FileKeySelectorOutput {
+	return o.ApplyT(func(v *FileKeySelector) FileKeySelector {
+		if v != nil {
+			return *v
+		}
+		var ret FileKeySelector
+		return ret
+	}).(FileKeySelectorOutput)
+}
+
+// The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+func (o FileKeySelectorPtrOutput) Key() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FileKeySelector) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Key
+	}).(pulumi.StringPtrOutput)
+}
+
+// Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+//
+// If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+func (o FileKeySelectorPtrOutput) Optional() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *FileKeySelector) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Optional
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+func (o FileKeySelectorPtrOutput) Path() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FileKeySelector) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Path
+	}).(pulumi.StringPtrOutput)
+}
+
+// The name of the volume mount containing the env file.
+func (o FileKeySelectorPtrOutput) VolumeName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FileKeySelector) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.VolumeName
+	}).(pulumi.StringPtrOutput)
+}
+
 // FlexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
 type FlexVolumeSource struct {
 	// driver is the name of the driver to use for this volume.
@@ -6252,6 +6942,7 @@ func (o GCEPersistentDiskVolumeSourcePtrOutput) ReadOnly() pulumi.BoolPtrOutput 
 	}).(pulumi.BoolPtrOutput)
 }
 
+// GRPCAction specifies an action involving a GRPC service.
 type GRPCAction struct {
 	// Port number of the gRPC service. Number must be in the range 1 to 65535.
 	Port int `pulumi:"port"`
@@ -6272,6 +6963,7 @@ type GRPCActionInput interface {
 	ToGRPCActionOutputWithContext(context.Context) GRPCActionOutput
 }
 
+// GRPCAction specifies an action involving a GRPC service.
 type GRPCActionArgs struct {
 	// Port number of the gRPC service. Number must be in the range 1 to 65535.
 	Port pulumi.IntInput `pulumi:"port"`
@@ -6334,6 +7026,7 @@ func (i *grpcactionPtrType) ToGRPCActionPtrOutputWithContext(ctx context.Context
 	return pulumi.ToOutputWithContext(ctx, i).(GRPCActionPtrOutput)
 }
 
+// GRPCAction specifies an action involving a GRPC service.
 type GRPCActionOutput struct{ *pulumi.OutputState }
 
 func (GRPCActionOutput) ElementType() reflect.Type {
@@ -6602,7 +7295,7 @@ func (o GitRepoVolumeSourcePtrOutput) Revision() pulumi.StringPtrOutput {
 
 // Represents a Glusterfs mount that lasts the lifetime of a pod. Glusterfs volumes do not support ownership management or SELinux relabeling.
 type GlusterfsVolumeSource struct {
-	// endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+	// endpoints is the endpoint name that details Glusterfs topology.
 	Endpoints string `pulumi:"endpoints"`
 	// path is the Glusterfs volume path. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
 	Path string `pulumi:"path"`
@@ -6623,7 +7316,7 @@ type GlusterfsVolumeSourceInput interface {
 
 // Represents a Glusterfs mount that lasts the lifetime of a pod. Glusterfs volumes do not support ownership management or SELinux relabeling.
 type GlusterfsVolumeSourceArgs struct {
-	// endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+	// endpoints is the endpoint name that details Glusterfs topology.
 	Endpoints pulumi.StringInput `pulumi:"endpoints"`
 	// path is the Glusterfs volume path. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
 	Path pulumi.StringInput `pulumi:"path"`
@@ -6709,7 +7402,7 @@ func (o GlusterfsVolumeSourceOutput) ToGlusterfsVolumeSourcePtrOutputWithContext
 	}).(GlusterfsVolumeSourcePtrOutput)
 }
 
-// endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+// endpoints is the endpoint name that details Glusterfs topology.
 func (o GlusterfsVolumeSourceOutput) Endpoints() pulumi.StringOutput {
 	return o.ApplyT(func(v GlusterfsVolumeSource) string { return v.Endpoints }).(pulumi.StringOutput)
 }
@@ -6748,7 +7441,7 @@ func (o GlusterfsVolumeSourcePtrOutput) Elem() GlusterfsVolumeSourceOutput {
 	}).(GlusterfsVolumeSourceOutput)
 }
 
-// endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+// endpoints is the endpoint name that details Glusterfs topology.
 func (o GlusterfsVolumeSourcePtrOutput) Endpoints() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *GlusterfsVolumeSource) *string {
 		if v == nil {
@@ -6896,14 +7589,24 @@ func (o HPAScalingPolicyArrayOutput) Index(i pulumi.IntInput) HPAScalingPolicyOu
 	}).(HPAScalingPolicyOutput)
 }
 
-// HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+// HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
+//
+// Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+//
+// The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
 type HPAScalingRules struct {
-	// policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+	// policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
 	Policies []HPAScalingPolicy `pulumi:"policies"`
 	// selectPolicy is used to specify which policy should be used. If not set, the default value Max is used.
 	SelectPolicy *string `pulumi:"selectPolicy"`
 	// stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
 	StabilizationWindowSeconds *int `pulumi:"stabilizationWindowSeconds"`
+	// tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+	//
+	// For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+	//
+	// This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+	Tolerance *string `pulumi:"tolerance"`
 }
 
 // HPAScalingRulesInput is an input type that accepts HPAScalingRulesArgs and HPAScalingRulesOutput values.
@@ -6917,14 +7620,24 @@ type HPAScalingRulesInput interface {
 	ToHPAScalingRulesOutputWithContext(context.Context) HPAScalingRulesOutput
 }
 
-// HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+// HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
+//
+// Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+//
+// The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
 type HPAScalingRulesArgs struct {
-	// policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+	// policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
 	Policies HPAScalingPolicyArrayInput `pulumi:"policies"`
 	// selectPolicy is used to specify which policy should be used. If not set, the default value Max is used.
 	SelectPolicy pulumi.StringPtrInput `pulumi:"selectPolicy"`
 	// stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
 	StabilizationWindowSeconds pulumi.IntPtrInput `pulumi:"stabilizationWindowSeconds"`
+	// tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+	//
+	// For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+	//
+	// This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+	Tolerance pulumi.StringPtrInput `pulumi:"tolerance"`
 }
 
 func (HPAScalingRulesArgs) ElementType() reflect.Type {
@@ -6980,7 +7693,11 @@ func (i *hpascalingRulesPtrType) ToHPAScalingRulesPtrOutputWithContext(ctx conte
 	return pulumi.ToOutputWithContext(ctx, i).(HPAScalingRulesPtrOutput)
 }
 
-// HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+// HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
+//
+// Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+//
+// The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
 type HPAScalingRulesOutput struct{ *pulumi.OutputState }
 
 func (HPAScalingRulesOutput) ElementType() reflect.Type {
@@ -7005,7 +7722,7 @@ func (o HPAScalingRulesOutput) ToHPAScalingRulesPtrOutputWithContext(ctx context
 	}).(HPAScalingRulesPtrOutput)
 }
 
-// policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+// policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
 func (o HPAScalingRulesOutput) Policies() HPAScalingPolicyArrayOutput {
 	return o.ApplyT(func(v HPAScalingRules) []HPAScalingPolicy { return v.Policies }).(HPAScalingPolicyArrayOutput)
 }
@@ -7018,6 +7735,15 @@ func (o HPAScalingRulesOutput) SelectPolicy() pulumi.StringPtrOutput {
 // stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
 func (o HPAScalingRulesOutput) StabilizationWindowSeconds() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v HPAScalingRules) *int { return v.StabilizationWindowSeconds }).(pulumi.IntPtrOutput)
+}
+
+// tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+//
+// For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+//
+// This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+func (o HPAScalingRulesOutput) Tolerance() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v HPAScalingRules) *string { return v.Tolerance }).(pulumi.StringPtrOutput)
 }
 
 type HPAScalingRulesPtrOutput struct{ *pulumi.OutputState }
@@ -7044,7 +7770,7 @@ func (o HPAScalingRulesPtrOutput) Elem() HPAScalingRulesOutput {
 	}).(HPAScalingRulesOutput)
 }
 
-// policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+// policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
 func (o HPAScalingRulesPtrOutput) Policies() HPAScalingPolicyArrayOutput {
 	return o.ApplyT(func(v *HPAScalingRules) []HPAScalingPolicy {
 		if v == nil {
@@ -7074,6 +7800,20 @@ func (o HPAScalingRulesPtrOutput) StabilizationWindowSeconds() pulumi.IntPtrOutp
 	}).(pulumi.IntPtrOutput)
 }
 
+// tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+//
+// For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+//
+// This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+func (o HPAScalingRulesPtrOutput) Tolerance() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *HPAScalingRules) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Tolerance
+	}).(pulumi.StringPtrOutput)
+}
+
 // HTTPGetAction describes an action based on HTTP Get requests.
 type HTTPGetAction struct {
 	// Host name to connect to, defaults to the pod IP. You probably want to set "Host" in httpHeaders instead.
@@ -7085,6 +7825,10 @@ type HTTPGetAction struct {
 	// Name or number of the port to access on the container. Number must be in the range 1 to 65535. Name must be an IANA_SVC_NAME.
 	Port interface{} `pulumi:"port"`
 	// Scheme to use for connecting to the host. Defaults to HTTP.
+	//
+	// Possible enum values:
+	//  - `"HTTP"` means that the scheme used will be http://
+	//  - `"HTTPS"` means that the scheme used will be https://
 	Scheme *string `pulumi:"scheme"`
 }
 
@@ -7110,6 +7854,10 @@ type HTTPGetActionArgs struct {
 	// Name or number of the port to access on the container. Number must be in the range 1 to 65535. Name must be an IANA_SVC_NAME.
 	Port pulumi.Input `pulumi:"port"`
 	// Scheme to use for connecting to the host. Defaults to HTTP.
+	//
+	// Possible enum values:
+	//  - `"HTTP"` means that the scheme used will be http://
+	//  - `"HTTPS"` means that the scheme used will be https://
 	Scheme pulumi.StringPtrInput `pulumi:"scheme"`
 }
 
@@ -7212,6 +7960,10 @@ func (o HTTPGetActionOutput) Port() pulumi.AnyOutput {
 }
 
 // Scheme to use for connecting to the host. Defaults to HTTP.
+//
+// Possible enum values:
+//   - `"HTTP"` means that the scheme used will be http://
+//   - `"HTTPS"` means that the scheme used will be https://
 func (o HTTPGetActionOutput) Scheme() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v HTTPGetAction) *string { return v.Scheme }).(pulumi.StringPtrOutput)
 }
@@ -7281,6 +8033,10 @@ func (o HTTPGetActionPtrOutput) Port() pulumi.AnyOutput {
 }
 
 // Scheme to use for connecting to the host. Defaults to HTTP.
+//
+// Possible enum values:
+//   - `"HTTP"` means that the scheme used will be http://
+//   - `"HTTPS"` means that the scheme used will be https://
 func (o HTTPGetActionPtrOutput) Scheme() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *HTTPGetAction) *string {
 		if v == nil {
@@ -7575,7 +8331,7 @@ type HostAlias struct {
 	// Hostnames for the above IP address.
 	Hostnames []string `pulumi:"hostnames"`
 	// IP address of the host file entry.
-	Ip *string `pulumi:"ip"`
+	Ip string `pulumi:"ip"`
 }
 
 // HostAliasInput is an input type that accepts HostAliasArgs and HostAliasOutput values.
@@ -7594,7 +8350,7 @@ type HostAliasArgs struct {
 	// Hostnames for the above IP address.
 	Hostnames pulumi.StringArrayInput `pulumi:"hostnames"`
 	// IP address of the host file entry.
-	Ip pulumi.StringPtrInput `pulumi:"ip"`
+	Ip pulumi.StringInput `pulumi:"ip"`
 }
 
 func (HostAliasArgs) ElementType() reflect.Type {
@@ -7655,8 +8411,8 @@ func (o HostAliasOutput) Hostnames() pulumi.StringArrayOutput {
 }
 
 // IP address of the host file entry.
-func (o HostAliasOutput) Ip() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v HostAlias) *string { return v.Ip }).(pulumi.StringPtrOutput)
+func (o HostAliasOutput) Ip() pulumi.StringOutput {
+	return o.ApplyT(func(v HostAlias) string { return v.Ip }).(pulumi.StringOutput)
 }
 
 type HostAliasArrayOutput struct{ *pulumi.OutputState }
@@ -7684,6 +8440,16 @@ type HostPathVolumeSource struct {
 	// path of the directory on the host. If the path is a symlink, it will follow the link to the real path. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
 	Path string `pulumi:"path"`
 	// type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+	//
+	// Possible enum values:
+	//  - `""` For backwards compatible, leave it empty if unset
+	//  - `"BlockDevice"` A block device must exist at the given path
+	//  - `"CharDevice"` A character device must exist at the given path
+	//  - `"Directory"` A directory must exist at the given path
+	//  - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+	//  - `"File"` A file must exist at the given path
+	//  - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+	//  - `"Socket"` A UNIX socket must exist at the given path
 	Type *string `pulumi:"type"`
 }
 
@@ -7703,6 +8469,16 @@ type HostPathVolumeSourceArgs struct {
 	// path of the directory on the host. If the path is a symlink, it will follow the link to the real path. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
 	Path pulumi.StringInput `pulumi:"path"`
 	// type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+	//
+	// Possible enum values:
+	//  - `""` For backwards compatible, leave it empty if unset
+	//  - `"BlockDevice"` A block device must exist at the given path
+	//  - `"CharDevice"` A character device must exist at the given path
+	//  - `"Directory"` A directory must exist at the given path
+	//  - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+	//  - `"File"` A file must exist at the given path
+	//  - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+	//  - `"Socket"` A UNIX socket must exist at the given path
 	Type pulumi.StringPtrInput `pulumi:"type"`
 }
 
@@ -7790,6 +8566,16 @@ func (o HostPathVolumeSourceOutput) Path() pulumi.StringOutput {
 }
 
 // type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+//
+// Possible enum values:
+//   - `""` For backwards compatible, leave it empty if unset
+//   - `"BlockDevice"` A block device must exist at the given path
+//   - `"CharDevice"` A character device must exist at the given path
+//   - `"Directory"` A directory must exist at the given path
+//   - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+//   - `"File"` A file must exist at the given path
+//   - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+//   - `"Socket"` A UNIX socket must exist at the given path
 func (o HostPathVolumeSourceOutput) Type() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v HostPathVolumeSource) *string { return v.Type }).(pulumi.StringPtrOutput)
 }
@@ -7829,6 +8615,16 @@ func (o HostPathVolumeSourcePtrOutput) Path() pulumi.StringPtrOutput {
 }
 
 // type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+//
+// Possible enum values:
+//   - `""` For backwards compatible, leave it empty if unset
+//   - `"BlockDevice"` A block device must exist at the given path
+//   - `"CharDevice"` A character device must exist at the given path
+//   - `"Directory"` A directory must exist at the given path
+//   - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+//   - `"File"` A file must exist at the given path
+//   - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+//   - `"Socket"` A UNIX socket must exist at the given path
 func (o HostPathVolumeSourcePtrOutput) Type() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *HostPathVolumeSource) *string {
 		if v == nil {
@@ -7836,6 +8632,165 @@ func (o HostPathVolumeSourcePtrOutput) Type() pulumi.StringPtrOutput {
 		}
 		return v.Type
 	}).(pulumi.StringPtrOutput)
+}
+
+// IPBlock describes a particular CIDR (Ex. "192.168.1.0/24","2001:db8::/64") that is allowed to the pods matched by a NetworkPolicySpec's podSelector. The except entry describes CIDRs that should not be included within this rule.
+type IPBlock struct {
+	// cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+	Cidr string `pulumi:"cidr"`
+	// except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+	Except []string `pulumi:"except"`
+}
+
+// IPBlockInput is an input type that accepts IPBlockArgs and IPBlockOutput values.
+// You can construct a concrete instance of `IPBlockInput` via:
+//
+//	IPBlockArgs{...}
+type IPBlockInput interface {
+	pulumi.Input
+
+	ToIPBlockOutput() IPBlockOutput
+	ToIPBlockOutputWithContext(context.Context) IPBlockOutput
+}
+
+// IPBlock describes a particular CIDR (Ex. "192.168.1.0/24","2001:db8::/64") that is allowed to the pods matched by a NetworkPolicySpec's podSelector. The except entry describes CIDRs that should not be included within this rule.
+type IPBlockArgs struct {
+	// cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+	Cidr pulumi.StringInput `pulumi:"cidr"`
+	// except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+	Except pulumi.StringArrayInput `pulumi:"except"`
+}
+
+func (IPBlockArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*IPBlock)(nil)).Elem()
+}
+
+func (i IPBlockArgs) ToIPBlockOutput() IPBlockOutput {
+	return i.ToIPBlockOutputWithContext(context.Background())
+}
+
+func (i IPBlockArgs) ToIPBlockOutputWithContext(ctx context.Context) IPBlockOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IPBlockOutput)
+}
+
+func (i IPBlockArgs) ToIPBlockPtrOutput() IPBlockPtrOutput {
+	return i.ToIPBlockPtrOutputWithContext(context.Background())
+}
+
+func (i IPBlockArgs) ToIPBlockPtrOutputWithContext(ctx context.Context) IPBlockPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IPBlockOutput).ToIPBlockPtrOutputWithContext(ctx)
+}
+
+// IPBlockPtrInput is an input type that accepts IPBlockArgs, IPBlockPtr and IPBlockPtrOutput values.
+// You can construct a concrete instance of `IPBlockPtrInput` via:
+//
+//	        IPBlockArgs{...}
+//
+//	or:
+//
+//	        nil
+type IPBlockPtrInput interface {
+	pulumi.Input
+
+	ToIPBlockPtrOutput() IPBlockPtrOutput
+	ToIPBlockPtrOutputWithContext(context.Context) IPBlockPtrOutput
+}
+
+type ipblockPtrType IPBlockArgs
+
+func IPBlockPtr(v *IPBlockArgs) IPBlockPtrInput {
+	return (*ipblockPtrType)(v)
+}
+
+func (*ipblockPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**IPBlock)(nil)).Elem()
+}
+
+func (i *ipblockPtrType) ToIPBlockPtrOutput() IPBlockPtrOutput {
+	return i.ToIPBlockPtrOutputWithContext(context.Background())
+}
+
+func (i *ipblockPtrType) ToIPBlockPtrOutputWithContext(ctx context.Context) IPBlockPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IPBlockPtrOutput)
+}
+
+// IPBlock describes a particular CIDR (Ex. "192.168.1.0/24","2001:db8::/64") that is allowed to the pods matched by a NetworkPolicySpec's podSelector. The except entry describes CIDRs that should not be included within this rule.
+type IPBlockOutput struct{ *pulumi.OutputState }
+
+func (IPBlockOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*IPBlock)(nil)).Elem()
+}
+
+func (o IPBlockOutput) ToIPBlockOutput() IPBlockOutput {
+	return o
+}
+
+func (o IPBlockOutput) ToIPBlockOutputWithContext(ctx context.Context) IPBlockOutput {
+	return o
+}
+
+func (o IPBlockOutput) ToIPBlockPtrOutput() IPBlockPtrOutput {
+	return o.ToIPBlockPtrOutputWithContext(context.Background())
+}
+
+func (o IPBlockOutput) ToIPBlockPtrOutputWithContext(ctx context.Context) IPBlockPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v IPBlock) *IPBlock {
+		return &v
+	}).(IPBlockPtrOutput)
+}
+
+// cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+func (o IPBlockOutput) Cidr() pulumi.StringOutput {
+	return o.ApplyT(func(v IPBlock) string { return v.Cidr }).(pulumi.StringOutput)
+}
+
+// except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+func (o IPBlockOutput) Except() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v IPBlock) []string { return v.Except }).(pulumi.StringArrayOutput)
+}
+
+type IPBlockPtrOutput struct{ *pulumi.OutputState }
+
+func (IPBlockPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**IPBlock)(nil)).Elem()
+}
+
+func (o IPBlockPtrOutput) ToIPBlockPtrOutput() IPBlockPtrOutput {
+	return o
+}
+
+func (o IPBlockPtrOutput) ToIPBlockPtrOutputWithContext(ctx context.Context) IPBlockPtrOutput {
+	return o
+}
+
+func (o IPBlockPtrOutput) Elem() IPBlockOutput {
+	return o.ApplyT(func(v *IPBlock) IPBlock {
+		if v != nil {
+			return *v
+		}
+		var ret IPBlock
+		return ret
+	}).(IPBlockOutput)
+}
+
+// cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+func (o IPBlockPtrOutput) Cidr() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *IPBlock) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Cidr
+	}).(pulumi.StringPtrOutput)
+}
+
+// except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+func (o IPBlockPtrOutput) Except() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *IPBlock) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Except
+	}).(pulumi.StringArrayOutput)
 }
 
 // Represents an ISCSI disk. ISCSI volumes can only be mounted as read/write once. ISCSI volumes support ownership management and SELinux relabeling.
@@ -8168,6 +9123,503 @@ func (o ISCSIVolumeSourcePtrOutput) TargetPortal() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// ImageVolumeSource represents a image volume resource.
+type ImageVolumeSource struct {
+	// Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+	//
+	// Possible enum values:
+	//  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+	//  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+	//  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+	PullPolicy *string `pulumi:"pullPolicy"`
+	// Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+	Reference *string `pulumi:"reference"`
+}
+
+// ImageVolumeSourceInput is an input type that accepts ImageVolumeSourceArgs and ImageVolumeSourceOutput values.
+// You can construct a concrete instance of `ImageVolumeSourceInput` via:
+//
+//	ImageVolumeSourceArgs{...}
+type ImageVolumeSourceInput interface {
+	pulumi.Input
+
+	ToImageVolumeSourceOutput() ImageVolumeSourceOutput
+	ToImageVolumeSourceOutputWithContext(context.Context) ImageVolumeSourceOutput
+}
+
+// ImageVolumeSource represents a image volume resource.
+type ImageVolumeSourceArgs struct {
+	// Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+	//
+	// Possible enum values:
+	//  - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+	//  - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+	//  - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+	PullPolicy pulumi.StringPtrInput `pulumi:"pullPolicy"`
+	// Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+	Reference pulumi.StringPtrInput `pulumi:"reference"`
+}
+
+func (ImageVolumeSourceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ImageVolumeSource)(nil)).Elem()
+}
+
+func (i ImageVolumeSourceArgs) ToImageVolumeSourceOutput() ImageVolumeSourceOutput {
+	return i.ToImageVolumeSourceOutputWithContext(context.Background())
+}
+
+func (i ImageVolumeSourceArgs) ToImageVolumeSourceOutputWithContext(ctx context.Context) ImageVolumeSourceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ImageVolumeSourceOutput)
+}
+
+func (i ImageVolumeSourceArgs) ToImageVolumeSourcePtrOutput() ImageVolumeSourcePtrOutput {
+	return i.ToImageVolumeSourcePtrOutputWithContext(context.Background())
+}
+
+func (i ImageVolumeSourceArgs) ToImageVolumeSourcePtrOutputWithContext(ctx context.Context) ImageVolumeSourcePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ImageVolumeSourceOutput).ToImageVolumeSourcePtrOutputWithContext(ctx)
+}
+
+// ImageVolumeSourcePtrInput is an input type that accepts ImageVolumeSourceArgs, ImageVolumeSourcePtr and ImageVolumeSourcePtrOutput values.
+// You can construct a concrete instance of `ImageVolumeSourcePtrInput` via:
+//
+//	        ImageVolumeSourceArgs{...}
+//
+//	or:
+//
+//	        nil
+type ImageVolumeSourcePtrInput interface {
+	pulumi.Input
+
+	ToImageVolumeSourcePtrOutput() ImageVolumeSourcePtrOutput
+	ToImageVolumeSourcePtrOutputWithContext(context.Context) ImageVolumeSourcePtrOutput
+}
+
+type imageVolumeSourcePtrType ImageVolumeSourceArgs
+
+func ImageVolumeSourcePtr(v *ImageVolumeSourceArgs) ImageVolumeSourcePtrInput {
+	return (*imageVolumeSourcePtrType)(v)
+}
+
+func (*imageVolumeSourcePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ImageVolumeSource)(nil)).Elem()
+}
+
+func (i *imageVolumeSourcePtrType) ToImageVolumeSourcePtrOutput() ImageVolumeSourcePtrOutput {
+	return i.ToImageVolumeSourcePtrOutputWithContext(context.Background())
+}
+
+func (i *imageVolumeSourcePtrType) ToImageVolumeSourcePtrOutputWithContext(ctx context.Context) ImageVolumeSourcePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ImageVolumeSourcePtrOutput)
+}
+
+// ImageVolumeSource represents a image volume resource.
+type ImageVolumeSourceOutput struct{ *pulumi.OutputState }
+
+func (ImageVolumeSourceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ImageVolumeSource)(nil)).Elem()
+}
+
+func (o ImageVolumeSourceOutput) ToImageVolumeSourceOutput() ImageVolumeSourceOutput {
+	return o
+}
+
+func (o ImageVolumeSourceOutput) ToImageVolumeSourceOutputWithContext(ctx context.Context) ImageVolumeSourceOutput {
+	return o
+}
+
+func (o ImageVolumeSourceOutput) ToImageVolumeSourcePtrOutput() ImageVolumeSourcePtrOutput {
+	return o.ToImageVolumeSourcePtrOutputWithContext(context.Background())
+}
+
+func (o ImageVolumeSourceOutput) ToImageVolumeSourcePtrOutputWithContext(ctx context.Context) ImageVolumeSourcePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ImageVolumeSource) *ImageVolumeSource {
+		return &v
+	}).(ImageVolumeSourcePtrOutput)
+}
+
+// Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+//
+// Possible enum values:
+//   - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+//   - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+//   - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+func (o ImageVolumeSourceOutput) PullPolicy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ImageVolumeSource) *string { return v.PullPolicy }).(pulumi.StringPtrOutput)
+}
+
+// Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+func (o ImageVolumeSourceOutput) Reference() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ImageVolumeSource) *string { return v.Reference }).(pulumi.StringPtrOutput)
+}
+
+type ImageVolumeSourcePtrOutput struct{ *pulumi.OutputState }
+
+func (ImageVolumeSourcePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ImageVolumeSource)(nil)).Elem()
+}
+
+func (o ImageVolumeSourcePtrOutput) ToImageVolumeSourcePtrOutput() ImageVolumeSourcePtrOutput {
+	return o
+}
+
+func (o ImageVolumeSourcePtrOutput) ToImageVolumeSourcePtrOutputWithContext(ctx context.Context) ImageVolumeSourcePtrOutput {
+	return o
+}
+
+func (o ImageVolumeSourcePtrOutput) Elem() ImageVolumeSourceOutput {
+	return o.ApplyT(func(v *ImageVolumeSource) ImageVolumeSource {
+		if v != nil {
+			return *v
+		}
+		var ret ImageVolumeSource
+		return ret
+	}).(ImageVolumeSourceOutput)
+}
+
+// Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+//
+// Possible enum values:
+//   - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+//   - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+//   - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+func (o ImageVolumeSourcePtrOutput) PullPolicy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ImageVolumeSource) *string {
+		if v == nil {
+			return nil
+		}
+		return v.PullPolicy
+	}).(pulumi.StringPtrOutput)
+}
+
+// Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+func (o ImageVolumeSourcePtrOutput) Reference() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ImageVolumeSource) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Reference
+	}).(pulumi.StringPtrOutput)
+}
+
+// IngressBackend describes all endpoints for a given service and port.
+type IngressBackend struct {
+	// resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with "Service".
+	Resource *TypedLocalObjectReference `pulumi:"resource"`
+	// service references a service as a backend. This is a mutually exclusive setting with "Resource".
+	Service *IngressServiceBackend `pulumi:"service"`
+}
+
+// IngressBackendInput is an input type that accepts IngressBackendArgs and IngressBackendOutput values.
+// You can construct a concrete instance of `IngressBackendInput` via:
+//
+//	IngressBackendArgs{...}
+type IngressBackendInput interface {
+	pulumi.Input
+
+	ToIngressBackendOutput() IngressBackendOutput
+	ToIngressBackendOutputWithContext(context.Context) IngressBackendOutput
+}
+
+// IngressBackend describes all endpoints for a given service and port.
+type IngressBackendArgs struct {
+	// resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with "Service".
+	Resource TypedLocalObjectReferencePtrInput `pulumi:"resource"`
+	// service references a service as a backend. This is a mutually exclusive setting with "Resource".
+	Service IngressServiceBackendPtrInput `pulumi:"service"`
+}
+
+func (IngressBackendArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*IngressBackend)(nil)).Elem()
+}
+
+func (i IngressBackendArgs) ToIngressBackendOutput() IngressBackendOutput {
+	return i.ToIngressBackendOutputWithContext(context.Background())
+}
+
+func (i IngressBackendArgs) ToIngressBackendOutputWithContext(ctx context.Context) IngressBackendOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IngressBackendOutput)
+}
+
+func (i IngressBackendArgs) ToIngressBackendPtrOutput() IngressBackendPtrOutput {
+	return i.ToIngressBackendPtrOutputWithContext(context.Background())
+}
+
+func (i IngressBackendArgs) ToIngressBackendPtrOutputWithContext(ctx context.Context) IngressBackendPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IngressBackendOutput).ToIngressBackendPtrOutputWithContext(ctx)
+}
+
+// IngressBackendPtrInput is an input type that accepts IngressBackendArgs, IngressBackendPtr and IngressBackendPtrOutput values.
+// You can construct a concrete instance of `IngressBackendPtrInput` via:
+//
+//	        IngressBackendArgs{...}
+//
+//	or:
+//
+//	        nil
+type IngressBackendPtrInput interface {
+	pulumi.Input
+
+	ToIngressBackendPtrOutput() IngressBackendPtrOutput
+	ToIngressBackendPtrOutputWithContext(context.Context) IngressBackendPtrOutput
+}
+
+type ingressBackendPtrType IngressBackendArgs
+
+func IngressBackendPtr(v *IngressBackendArgs) IngressBackendPtrInput {
+	return (*ingressBackendPtrType)(v)
+}
+
+func (*ingressBackendPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**IngressBackend)(nil)).Elem()
+}
+
+func (i *ingressBackendPtrType) ToIngressBackendPtrOutput() IngressBackendPtrOutput {
+	return i.ToIngressBackendPtrOutputWithContext(context.Background())
+}
+
+func (i *ingressBackendPtrType) ToIngressBackendPtrOutputWithContext(ctx context.Context) IngressBackendPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IngressBackendPtrOutput)
+}
+
+// IngressBackend describes all endpoints for a given service and port.
+type IngressBackendOutput struct{ *pulumi.OutputState }
+
+func (IngressBackendOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*IngressBackend)(nil)).Elem()
+}
+
+func (o IngressBackendOutput) ToIngressBackendOutput() IngressBackendOutput {
+	return o
+}
+
+func (o IngressBackendOutput) ToIngressBackendOutputWithContext(ctx context.Context) IngressBackendOutput {
+	return o
+}
+
+func (o IngressBackendOutput) ToIngressBackendPtrOutput() IngressBackendPtrOutput {
+	return o.ToIngressBackendPtrOutputWithContext(context.Background())
+}
+
+func (o IngressBackendOutput) ToIngressBackendPtrOutputWithContext(ctx context.Context) IngressBackendPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v IngressBackend) *IngressBackend {
+		return &v
+	}).(IngressBackendPtrOutput)
+}
+
+// resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with "Service".
+func (o IngressBackendOutput) Resource() TypedLocalObjectReferencePtrOutput {
+	return o.ApplyT(func(v IngressBackend) *TypedLocalObjectReference { return v.Resource }).(TypedLocalObjectReferencePtrOutput)
+}
+
+// service references a service as a backend. This is a mutually exclusive setting with "Resource".
+func (o IngressBackendOutput) Service() IngressServiceBackendPtrOutput {
+	return o.ApplyT(func(v IngressBackend) *IngressServiceBackend { return v.Service }).(IngressServiceBackendPtrOutput)
+}
+
+type IngressBackendPtrOutput struct{ *pulumi.OutputState }
+
+func (IngressBackendPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**IngressBackend)(nil)).Elem()
+}
+
+func (o IngressBackendPtrOutput) ToIngressBackendPtrOutput() IngressBackendPtrOutput {
+	return o
+}
+
+func (o IngressBackendPtrOutput) ToIngressBackendPtrOutputWithContext(ctx context.Context) IngressBackendPtrOutput {
+	return o
+}
+
+func (o IngressBackendPtrOutput) Elem() IngressBackendOutput {
+	return o.ApplyT(func(v *IngressBackend) IngressBackend {
+		if v != nil {
+			return *v
+		}
+		var ret IngressBackend
+		return ret
+	}).(IngressBackendOutput)
+}
+
+// resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with "Service".
+func (o IngressBackendPtrOutput) Resource() TypedLocalObjectReferencePtrOutput {
+	return o.ApplyT(func(v *IngressBackend) *TypedLocalObjectReference {
+		if v == nil {
+			return nil
+		}
+		return v.Resource
+	}).(TypedLocalObjectReferencePtrOutput)
+}
+
+// service references a service as a backend. This is a mutually exclusive setting with "Resource".
+func (o IngressBackendPtrOutput) Service() IngressServiceBackendPtrOutput {
+	return o.ApplyT(func(v *IngressBackend) *IngressServiceBackend {
+		if v == nil {
+			return nil
+		}
+		return v.Service
+	}).(IngressServiceBackendPtrOutput)
+}
+
+// IngressServiceBackend references a Kubernetes Service as a Backend.
+type IngressServiceBackend struct {
+	// name is the referenced service. The service must exist in the same namespace as the Ingress object.
+	Name string `pulumi:"name"`
+	// port of the referenced service. A port name or port number is required for a IngressServiceBackend.
+	Port *ServiceBackendPort `pulumi:"port"`
+}
+
+// IngressServiceBackendInput is an input type that accepts IngressServiceBackendArgs and IngressServiceBackendOutput values.
+// You can construct a concrete instance of `IngressServiceBackendInput` via:
+//
+//	IngressServiceBackendArgs{...}
+type IngressServiceBackendInput interface {
+	pulumi.Input
+
+	ToIngressServiceBackendOutput() IngressServiceBackendOutput
+	ToIngressServiceBackendOutputWithContext(context.Context) IngressServiceBackendOutput
+}
+
+// IngressServiceBackend references a Kubernetes Service as a Backend.
+type IngressServiceBackendArgs struct {
+	// name is the referenced service. The service must exist in the same namespace as the Ingress object.
+	Name pulumi.StringInput `pulumi:"name"`
+	// port of the referenced service. A port name or port number is required for a IngressServiceBackend.
+	Port ServiceBackendPortPtrInput `pulumi:"port"`
+}
+
+func (IngressServiceBackendArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*IngressServiceBackend)(nil)).Elem()
+}
+
+func (i IngressServiceBackendArgs) ToIngressServiceBackendOutput() IngressServiceBackendOutput {
+	return i.ToIngressServiceBackendOutputWithContext(context.Background())
+}
+
+func (i IngressServiceBackendArgs) ToIngressServiceBackendOutputWithContext(ctx context.Context) IngressServiceBackendOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IngressServiceBackendOutput)
+}
+
+func (i IngressServiceBackendArgs) ToIngressServiceBackendPtrOutput() IngressServiceBackendPtrOutput {
+	return i.ToIngressServiceBackendPtrOutputWithContext(context.Background())
+}
+
+func (i IngressServiceBackendArgs) ToIngressServiceBackendPtrOutputWithContext(ctx context.Context) IngressServiceBackendPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IngressServiceBackendOutput).ToIngressServiceBackendPtrOutputWithContext(ctx)
+}
+
+// IngressServiceBackendPtrInput is an input type that accepts IngressServiceBackendArgs, IngressServiceBackendPtr and IngressServiceBackendPtrOutput values.
+// You can construct a concrete instance of `IngressServiceBackendPtrInput` via:
+//
+//	        IngressServiceBackendArgs{...}
+//
+//	or:
+//
+//	        nil
+type IngressServiceBackendPtrInput interface {
+	pulumi.Input
+
+	ToIngressServiceBackendPtrOutput() IngressServiceBackendPtrOutput
+	ToIngressServiceBackendPtrOutputWithContext(context.Context) IngressServiceBackendPtrOutput
+}
+
+type ingressServiceBackendPtrType IngressServiceBackendArgs
+
+func IngressServiceBackendPtr(v *IngressServiceBackendArgs) IngressServiceBackendPtrInput {
+	return (*ingressServiceBackendPtrType)(v)
+}
+
+func (*ingressServiceBackendPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**IngressServiceBackend)(nil)).Elem()
+}
+
+func (i *ingressServiceBackendPtrType) ToIngressServiceBackendPtrOutput() IngressServiceBackendPtrOutput {
+	return i.ToIngressServiceBackendPtrOutputWithContext(context.Background())
+}
+
+func (i *ingressServiceBackendPtrType) ToIngressServiceBackendPtrOutputWithContext(ctx context.Context) IngressServiceBackendPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(IngressServiceBackendPtrOutput)
+}
+
+// IngressServiceBackend references a Kubernetes Service as a Backend.
+type IngressServiceBackendOutput struct{ *pulumi.OutputState }
+
+func (IngressServiceBackendOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*IngressServiceBackend)(nil)).Elem()
+}
+
+func (o IngressServiceBackendOutput) ToIngressServiceBackendOutput() IngressServiceBackendOutput {
+	return o
+}
+
+func (o IngressServiceBackendOutput) ToIngressServiceBackendOutputWithContext(ctx context.Context) IngressServiceBackendOutput {
+	return o
+}
+
+func (o IngressServiceBackendOutput) ToIngressServiceBackendPtrOutput() IngressServiceBackendPtrOutput {
+	return o.ToIngressServiceBackendPtrOutputWithContext(context.Background())
+}
+
+func (o IngressServiceBackendOutput) ToIngressServiceBackendPtrOutputWithContext(ctx context.Context) IngressServiceBackendPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v IngressServiceBackend) *IngressServiceBackend {
+		return &v
+	}).(IngressServiceBackendPtrOutput)
+}
+
+// name is the referenced service. The service must exist in the same namespace as the Ingress object.
+func (o IngressServiceBackendOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v IngressServiceBackend) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// port of the referenced service. A port name or port number is required for a IngressServiceBackend.
+func (o IngressServiceBackendOutput) Port() ServiceBackendPortPtrOutput {
+	return o.ApplyT(func(v IngressServiceBackend) *ServiceBackendPort { return v.Port }).(ServiceBackendPortPtrOutput)
+}
+
+type IngressServiceBackendPtrOutput struct{ *pulumi.OutputState }
+
+func (IngressServiceBackendPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**IngressServiceBackend)(nil)).Elem()
+}
+
+func (o IngressServiceBackendPtrOutput) ToIngressServiceBackendPtrOutput() IngressServiceBackendPtrOutput {
+	return o
+}
+
+func (o IngressServiceBackendPtrOutput) ToIngressServiceBackendPtrOutputWithContext(ctx context.Context) IngressServiceBackendPtrOutput {
+	return o
+}
+
+func (o IngressServiceBackendPtrOutput) Elem() IngressServiceBackendOutput {
+	return o.ApplyT(func(v *IngressServiceBackend) IngressServiceBackend {
+		if v != nil {
+			return *v
+		}
+		var ret IngressServiceBackend
+		return ret
+	}).(IngressServiceBackendOutput)
+}
+
+// name is the referenced service. The service must exist in the same namespace as the Ingress object.
+func (o IngressServiceBackendPtrOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *IngressServiceBackend) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Name
+	}).(pulumi.StringPtrOutput)
+}
+
+// port of the referenced service. A port name or port number is required for a IngressServiceBackend.
+func (o IngressServiceBackendPtrOutput) Port() ServiceBackendPortPtrOutput {
+	return o.ApplyT(func(v *IngressServiceBackend) *ServiceBackendPort {
+		if v == nil {
+			return nil
+		}
+		return v.Port
+	}).(ServiceBackendPortPtrOutput)
+}
+
 // Maps a string key to a path within a volume.
 type KeyToPath struct {
 	// key is the key to project.
@@ -8447,9 +9899,9 @@ func (o LabelSelectorPtrOutput) MatchLabels() pulumi.StringMapOutput {
 
 // A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
 type LabelSelectorRequirement struct {
-	// key is the label key that the selector applies to.
+	// Required. key is the label key that the selector applies to.
 	Key string `pulumi:"key"`
-	// operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+	// Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
 	Operator string `pulumi:"operator"`
 	// values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
 	Values []string `pulumi:"values"`
@@ -8468,9 +9920,9 @@ type LabelSelectorRequirementInput interface {
 
 // A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
 type LabelSelectorRequirementArgs struct {
-	// key is the label key that the selector applies to.
+	// Required. key is the label key that the selector applies to.
 	Key pulumi.StringInput `pulumi:"key"`
-	// operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+	// Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
 	Operator pulumi.StringInput `pulumi:"operator"`
 	// values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
 	Values pulumi.StringArrayInput `pulumi:"values"`
@@ -8528,12 +9980,12 @@ func (o LabelSelectorRequirementOutput) ToLabelSelectorRequirementOutputWithCont
 	return o
 }
 
-// key is the label key that the selector applies to.
+// Required. key is the label key that the selector applies to.
 func (o LabelSelectorRequirementOutput) Key() pulumi.StringOutput {
 	return o.ApplyT(func(v LabelSelectorRequirement) string { return v.Key }).(pulumi.StringOutput)
 }
 
-// operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+// Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
 func (o LabelSelectorRequirementOutput) Operator() pulumi.StringOutput {
 	return o.ApplyT(func(v LabelSelectorRequirement) string { return v.Operator }).(pulumi.StringOutput)
 }
@@ -8569,6 +10021,75 @@ type Lifecycle struct {
 	PostStart *LifecycleHandler `pulumi:"postStart"`
 	// PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc. The handler is not called if the container crashes or exits. The Pod's termination grace period countdown begins before the PreStop hook is executed. Regardless of the outcome of the handler, the container will eventually terminate within the Pod's termination grace period (unless delayed by finalizers). Other management of the container blocks until the hook completes or until the termination grace period is reached. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
 	PreStop *LifecycleHandler `pulumi:"preStop"`
+	// StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+	//
+	// Possible enum values:
+	//  - `"SIGABRT"`
+	//  - `"SIGALRM"`
+	//  - `"SIGBUS"`
+	//  - `"SIGCHLD"`
+	//  - `"SIGCLD"`
+	//  - `"SIGCONT"`
+	//  - `"SIGFPE"`
+	//  - `"SIGHUP"`
+	//  - `"SIGILL"`
+	//  - `"SIGINT"`
+	//  - `"SIGIO"`
+	//  - `"SIGIOT"`
+	//  - `"SIGKILL"`
+	//  - `"SIGPIPE"`
+	//  - `"SIGPOLL"`
+	//  - `"SIGPROF"`
+	//  - `"SIGPWR"`
+	//  - `"SIGQUIT"`
+	//  - `"SIGRTMAX"`
+	//  - `"SIGRTMAX-1"`
+	//  - `"SIGRTMAX-10"`
+	//  - `"SIGRTMAX-11"`
+	//  - `"SIGRTMAX-12"`
+	//  - `"SIGRTMAX-13"`
+	//  - `"SIGRTMAX-14"`
+	//  - `"SIGRTMAX-2"`
+	//  - `"SIGRTMAX-3"`
+	//  - `"SIGRTMAX-4"`
+	//  - `"SIGRTMAX-5"`
+	//  - `"SIGRTMAX-6"`
+	//  - `"SIGRTMAX-7"`
+	//  - `"SIGRTMAX-8"`
+	//  - `"SIGRTMAX-9"`
+	//  - `"SIGRTMIN"`
+	//  - `"SIGRTMIN+1"`
+	//  - `"SIGRTMIN+10"`
+	//  - `"SIGRTMIN+11"`
+	//  - `"SIGRTMIN+12"`
+	//  - `"SIGRTMIN+13"`
+	//  - `"SIGRTMIN+14"`
+	//  - `"SIGRTMIN+15"`
+	//  - `"SIGRTMIN+2"`
+	//  - `"SIGRTMIN+3"`
+	//  - `"SIGRTMIN+4"`
+	//  - `"SIGRTMIN+5"`
+	//  - `"SIGRTMIN+6"`
+	//  - `"SIGRTMIN+7"`
+	//  - `"SIGRTMIN+8"`
+	//  - `"SIGRTMIN+9"`
+	//  - `"SIGSEGV"`
+	//  - `"SIGSTKFLT"`
+	//  - `"SIGSTOP"`
+	//  - `"SIGSYS"`
+	//  - `"SIGTERM"`
+	//  - `"SIGTRAP"`
+	//  - `"SIGTSTP"`
+	//  - `"SIGTTIN"`
+	//  - `"SIGTTOU"`
+	//  - `"SIGURG"`
+	//  - `"SIGUSR1"`
+	//  - `"SIGUSR2"`
+	//  - `"SIGVTALRM"`
+	//  - `"SIGWINCH"`
+	//  - `"SIGXCPU"`
+	//  - `"SIGXFSZ"`
+	StopSignal *string `pulumi:"stopSignal"`
 }
 
 // LifecycleInput is an input type that accepts LifecycleArgs and LifecycleOutput values.
@@ -8588,6 +10109,75 @@ type LifecycleArgs struct {
 	PostStart LifecycleHandlerPtrInput `pulumi:"postStart"`
 	// PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc. The handler is not called if the container crashes or exits. The Pod's termination grace period countdown begins before the PreStop hook is executed. Regardless of the outcome of the handler, the container will eventually terminate within the Pod's termination grace period (unless delayed by finalizers). Other management of the container blocks until the hook completes or until the termination grace period is reached. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
 	PreStop LifecycleHandlerPtrInput `pulumi:"preStop"`
+	// StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+	//
+	// Possible enum values:
+	//  - `"SIGABRT"`
+	//  - `"SIGALRM"`
+	//  - `"SIGBUS"`
+	//  - `"SIGCHLD"`
+	//  - `"SIGCLD"`
+	//  - `"SIGCONT"`
+	//  - `"SIGFPE"`
+	//  - `"SIGHUP"`
+	//  - `"SIGILL"`
+	//  - `"SIGINT"`
+	//  - `"SIGIO"`
+	//  - `"SIGIOT"`
+	//  - `"SIGKILL"`
+	//  - `"SIGPIPE"`
+	//  - `"SIGPOLL"`
+	//  - `"SIGPROF"`
+	//  - `"SIGPWR"`
+	//  - `"SIGQUIT"`
+	//  - `"SIGRTMAX"`
+	//  - `"SIGRTMAX-1"`
+	//  - `"SIGRTMAX-10"`
+	//  - `"SIGRTMAX-11"`
+	//  - `"SIGRTMAX-12"`
+	//  - `"SIGRTMAX-13"`
+	//  - `"SIGRTMAX-14"`
+	//  - `"SIGRTMAX-2"`
+	//  - `"SIGRTMAX-3"`
+	//  - `"SIGRTMAX-4"`
+	//  - `"SIGRTMAX-5"`
+	//  - `"SIGRTMAX-6"`
+	//  - `"SIGRTMAX-7"`
+	//  - `"SIGRTMAX-8"`
+	//  - `"SIGRTMAX-9"`
+	//  - `"SIGRTMIN"`
+	//  - `"SIGRTMIN+1"`
+	//  - `"SIGRTMIN+10"`
+	//  - `"SIGRTMIN+11"`
+	//  - `"SIGRTMIN+12"`
+	//  - `"SIGRTMIN+13"`
+	//  - `"SIGRTMIN+14"`
+	//  - `"SIGRTMIN+15"`
+	//  - `"SIGRTMIN+2"`
+	//  - `"SIGRTMIN+3"`
+	//  - `"SIGRTMIN+4"`
+	//  - `"SIGRTMIN+5"`
+	//  - `"SIGRTMIN+6"`
+	//  - `"SIGRTMIN+7"`
+	//  - `"SIGRTMIN+8"`
+	//  - `"SIGRTMIN+9"`
+	//  - `"SIGSEGV"`
+	//  - `"SIGSTKFLT"`
+	//  - `"SIGSTOP"`
+	//  - `"SIGSYS"`
+	//  - `"SIGTERM"`
+	//  - `"SIGTRAP"`
+	//  - `"SIGTSTP"`
+	//  - `"SIGTTIN"`
+	//  - `"SIGTTOU"`
+	//  - `"SIGURG"`
+	//  - `"SIGUSR1"`
+	//  - `"SIGUSR2"`
+	//  - `"SIGVTALRM"`
+	//  - `"SIGWINCH"`
+	//  - `"SIGXCPU"`
+	//  - `"SIGXFSZ"`
+	StopSignal pulumi.StringPtrInput `pulumi:"stopSignal"`
 }
 
 func (LifecycleArgs) ElementType() reflect.Type {
@@ -8678,6 +10268,78 @@ func (o LifecycleOutput) PreStop() LifecycleHandlerPtrOutput {
 	return o.ApplyT(func(v Lifecycle) *LifecycleHandler { return v.PreStop }).(LifecycleHandlerPtrOutput)
 }
 
+// StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+//
+// Possible enum values:
+//   - `"SIGABRT"`
+//   - `"SIGALRM"`
+//   - `"SIGBUS"`
+//   - `"SIGCHLD"`
+//   - `"SIGCLD"`
+//   - `"SIGCONT"`
+//   - `"SIGFPE"`
+//   - `"SIGHUP"`
+//   - `"SIGILL"`
+//   - `"SIGINT"`
+//   - `"SIGIO"`
+//   - `"SIGIOT"`
+//   - `"SIGKILL"`
+//   - `"SIGPIPE"`
+//   - `"SIGPOLL"`
+//   - `"SIGPROF"`
+//   - `"SIGPWR"`
+//   - `"SIGQUIT"`
+//   - `"SIGRTMAX"`
+//   - `"SIGRTMAX-1"`
+//   - `"SIGRTMAX-10"`
+//   - `"SIGRTMAX-11"`
+//   - `"SIGRTMAX-12"`
+//   - `"SIGRTMAX-13"`
+//   - `"SIGRTMAX-14"`
+//   - `"SIGRTMAX-2"`
+//   - `"SIGRTMAX-3"`
+//   - `"SIGRTMAX-4"`
+//   - `"SIGRTMAX-5"`
+//   - `"SIGRTMAX-6"`
+//   - `"SIGRTMAX-7"`
+//   - `"SIGRTMAX-8"`
+//   - `"SIGRTMAX-9"`
+//   - `"SIGRTMIN"`
+//   - `"SIGRTMIN+1"`
+//   - `"SIGRTMIN+10"`
+//   - `"SIGRTMIN+11"`
+//   - `"SIGRTMIN+12"`
+//   - `"SIGRTMIN+13"`
+//   - `"SIGRTMIN+14"`
+//   - `"SIGRTMIN+15"`
+//   - `"SIGRTMIN+2"`
+//   - `"SIGRTMIN+3"`
+//   - `"SIGRTMIN+4"`
+//   - `"SIGRTMIN+5"`
+//   - `"SIGRTMIN+6"`
+//   - `"SIGRTMIN+7"`
+//   - `"SIGRTMIN+8"`
+//   - `"SIGRTMIN+9"`
+//   - `"SIGSEGV"`
+//   - `"SIGSTKFLT"`
+//   - `"SIGSTOP"`
+//   - `"SIGSYS"`
+//   - `"SIGTERM"`
+//   - `"SIGTRAP"`
+//   - `"SIGTSTP"`
+//   - `"SIGTTIN"`
+//   - `"SIGTTOU"`
+//   - `"SIGURG"`
+//   - `"SIGUSR1"`
+//   - `"SIGUSR2"`
+//   - `"SIGVTALRM"`
+//   - `"SIGWINCH"`
+//   - `"SIGXCPU"`
+//   - `"SIGXFSZ"`
+func (o LifecycleOutput) StopSignal() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Lifecycle) *string { return v.StopSignal }).(pulumi.StringPtrOutput)
+}
+
 type LifecyclePtrOutput struct{ *pulumi.OutputState }
 
 func (LifecyclePtrOutput) ElementType() reflect.Type {
@@ -8722,15 +10384,92 @@ func (o LifecyclePtrOutput) PreStop() LifecycleHandlerPtrOutput {
 	}).(LifecycleHandlerPtrOutput)
 }
 
+// StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+//
+// Possible enum values:
+//   - `"SIGABRT"`
+//   - `"SIGALRM"`
+//   - `"SIGBUS"`
+//   - `"SIGCHLD"`
+//   - `"SIGCLD"`
+//   - `"SIGCONT"`
+//   - `"SIGFPE"`
+//   - `"SIGHUP"`
+//   - `"SIGILL"`
+//   - `"SIGINT"`
+//   - `"SIGIO"`
+//   - `"SIGIOT"`
+//   - `"SIGKILL"`
+//   - `"SIGPIPE"`
+//   - `"SIGPOLL"`
+//   - `"SIGPROF"`
+//   - `"SIGPWR"`
+//   - `"SIGQUIT"`
+//   - `"SIGRTMAX"`
+//   - `"SIGRTMAX-1"`
+//   - `"SIGRTMAX-10"`
+//   - `"SIGRTMAX-11"`
+//   - `"SIGRTMAX-12"`
+//   - `"SIGRTMAX-13"`
+//   - `"SIGRTMAX-14"`
+//   - `"SIGRTMAX-2"`
+//   - `"SIGRTMAX-3"`
+//   - `"SIGRTMAX-4"`
+//   - `"SIGRTMAX-5"`
+//   - `"SIGRTMAX-6"`
+//   - `"SIGRTMAX-7"`
+//   - `"SIGRTMAX-8"`
+//   - `"SIGRTMAX-9"`
+//   - `"SIGRTMIN"`
+//   - `"SIGRTMIN+1"`
+//   - `"SIGRTMIN+10"`
+//   - `"SIGRTMIN+11"`
+//   - `"SIGRTMIN+12"`
+//   - `"SIGRTMIN+13"`
+//   - `"SIGRTMIN+14"`
+//   - `"SIGRTMIN+15"`
+//   - `"SIGRTMIN+2"`
+//   - `"SIGRTMIN+3"`
+//   - `"SIGRTMIN+4"`
+//   - `"SIGRTMIN+5"`
+//   - `"SIGRTMIN+6"`
+//   - `"SIGRTMIN+7"`
+//   - `"SIGRTMIN+8"`
+//   - `"SIGRTMIN+9"`
+//   - `"SIGSEGV"`
+//   - `"SIGSTKFLT"`
+//   - `"SIGSTOP"`
+//   - `"SIGSYS"`
+//   - `"SIGTERM"`
+//   - `"SIGTRAP"`
+//   - `"SIGTSTP"`
+//   - `"SIGTTIN"`
+//   - `"SIGTTOU"`
+//   - `"SIGURG"`
+//   - `"SIGUSR1"`
+//   - `"SIGUSR2"`
+//   - `"SIGVTALRM"`
+//   - `"SIGWINCH"`
+//   - `"SIGXCPU"`
+//   - `"SIGXFSZ"`
+func (o LifecyclePtrOutput) StopSignal() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Lifecycle) *string {
+		if v == nil {
+			return nil
+		}
+		return v.StopSignal
+	}).(pulumi.StringPtrOutput)
+}
+
 // LifecycleHandler defines a specific action that should be taken in a lifecycle hook. One and only one of the fields, except TCPSocket must be specified.
 type LifecycleHandler struct {
-	// Exec specifies the action to take.
+	// Exec specifies a command to execute in the container.
 	Exec *ExecAction `pulumi:"exec"`
-	// HTTPGet specifies the http request to perform.
+	// HTTPGet specifies an HTTP GET request to perform.
 	HttpGet *HTTPGetAction `pulumi:"httpGet"`
-	// Sleep represents the duration that the container should sleep before being terminated.
+	// Sleep represents a duration that the container should sleep.
 	Sleep *SleepAction `pulumi:"sleep"`
-	// Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+	// Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
 	TcpSocket *TCPSocketAction `pulumi:"tcpSocket"`
 }
 
@@ -8747,13 +10486,13 @@ type LifecycleHandlerInput interface {
 
 // LifecycleHandler defines a specific action that should be taken in a lifecycle hook. One and only one of the fields, except TCPSocket must be specified.
 type LifecycleHandlerArgs struct {
-	// Exec specifies the action to take.
+	// Exec specifies a command to execute in the container.
 	Exec ExecActionPtrInput `pulumi:"exec"`
-	// HTTPGet specifies the http request to perform.
+	// HTTPGet specifies an HTTP GET request to perform.
 	HttpGet HTTPGetActionPtrInput `pulumi:"httpGet"`
-	// Sleep represents the duration that the container should sleep before being terminated.
+	// Sleep represents a duration that the container should sleep.
 	Sleep SleepActionPtrInput `pulumi:"sleep"`
-	// Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+	// Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
 	TcpSocket TCPSocketActionPtrInput `pulumi:"tcpSocket"`
 }
 
@@ -8835,22 +10574,22 @@ func (o LifecycleHandlerOutput) ToLifecycleHandlerPtrOutputWithContext(ctx conte
 	}).(LifecycleHandlerPtrOutput)
 }
 
-// Exec specifies the action to take.
+// Exec specifies a command to execute in the container.
 func (o LifecycleHandlerOutput) Exec() ExecActionPtrOutput {
 	return o.ApplyT(func(v LifecycleHandler) *ExecAction { return v.Exec }).(ExecActionPtrOutput)
 }
 
-// HTTPGet specifies the http request to perform.
+// HTTPGet specifies an HTTP GET request to perform.
 func (o LifecycleHandlerOutput) HttpGet() HTTPGetActionPtrOutput {
 	return o.ApplyT(func(v LifecycleHandler) *HTTPGetAction { return v.HttpGet }).(HTTPGetActionPtrOutput)
 }
 
-// Sleep represents the duration that the container should sleep before being terminated.
+// Sleep represents a duration that the container should sleep.
 func (o LifecycleHandlerOutput) Sleep() SleepActionPtrOutput {
 	return o.ApplyT(func(v LifecycleHandler) *SleepAction { return v.Sleep }).(SleepActionPtrOutput)
 }
 
-// Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+// Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
 func (o LifecycleHandlerOutput) TcpSocket() TCPSocketActionPtrOutput {
 	return o.ApplyT(func(v LifecycleHandler) *TCPSocketAction { return v.TcpSocket }).(TCPSocketActionPtrOutput)
 }
@@ -8879,7 +10618,7 @@ func (o LifecycleHandlerPtrOutput) Elem() LifecycleHandlerOutput {
 	}).(LifecycleHandlerOutput)
 }
 
-// Exec specifies the action to take.
+// Exec specifies a command to execute in the container.
 func (o LifecycleHandlerPtrOutput) Exec() ExecActionPtrOutput {
 	return o.ApplyT(func(v *LifecycleHandler) *ExecAction {
 		if v == nil {
@@ -8889,7 +10628,7 @@ func (o LifecycleHandlerPtrOutput) Exec() ExecActionPtrOutput {
 	}).(ExecActionPtrOutput)
 }
 
-// HTTPGet specifies the http request to perform.
+// HTTPGet specifies an HTTP GET request to perform.
 func (o LifecycleHandlerPtrOutput) HttpGet() HTTPGetActionPtrOutput {
 	return o.ApplyT(func(v *LifecycleHandler) *HTTPGetAction {
 		if v == nil {
@@ -8899,7 +10638,7 @@ func (o LifecycleHandlerPtrOutput) HttpGet() HTTPGetActionPtrOutput {
 	}).(HTTPGetActionPtrOutput)
 }
 
-// Sleep represents the duration that the container should sleep before being terminated.
+// Sleep represents a duration that the container should sleep.
 func (o LifecycleHandlerPtrOutput) Sleep() SleepActionPtrOutput {
 	return o.ApplyT(func(v *LifecycleHandler) *SleepAction {
 		if v == nil {
@@ -8909,7 +10648,7 @@ func (o LifecycleHandlerPtrOutput) Sleep() SleepActionPtrOutput {
 	}).(SleepActionPtrOutput)
 }
 
-// Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+// Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
 func (o LifecycleHandlerPtrOutput) TcpSocket() TCPSocketActionPtrOutput {
 	return o.ApplyT(func(v *LifecycleHandler) *TCPSocketAction {
 		if v == nil {
@@ -8921,7 +10660,7 @@ func (o LifecycleHandlerPtrOutput) TcpSocket() TCPSocketActionPtrOutput {
 
 // LocalObjectReference contains enough information to let you locate the referenced object inside the same namespace.
 type LocalObjectReference struct {
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name *string `pulumi:"name"`
 }
 
@@ -8938,7 +10677,7 @@ type LocalObjectReferenceInput interface {
 
 // LocalObjectReference contains enough information to let you locate the referenced object inside the same namespace.
 type LocalObjectReferenceArgs struct {
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringPtrInput `pulumi:"name"`
 }
 
@@ -9045,7 +10784,7 @@ func (o LocalObjectReferenceOutput) ToLocalObjectReferencePtrOutputWithContext(c
 	}).(LocalObjectReferencePtrOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o LocalObjectReferenceOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v LocalObjectReference) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
@@ -9074,7 +10813,7 @@ func (o LocalObjectReferencePtrOutput) Elem() LocalObjectReferenceOutput {
 	}).(LocalObjectReferenceOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o LocalObjectReferencePtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *LocalObjectReference) *string {
 		if v == nil {
@@ -9419,7 +11158,7 @@ func (o MetricIdentifierPtrOutput) Selector() LabelSelectorPtrOutput {
 
 // MetricSpec specifies how to scale based on a single metric (only `type` and one other matching field should be set at once).
 type MetricSpec struct {
-	// containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+	// containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
 	ContainerResource *ContainerResourceMetricSource `pulumi:"containerResource"`
 	// external refers to a global metric that is not associated with any Kubernetes object. It allows autoscaling based on information coming from components running outside of cluster (for example length of queue in cloud messaging service, or QPS from loadbalancer running outside of cluster).
 	External *ExternalMetricSource `pulumi:"external"`
@@ -9429,7 +11168,7 @@ type MetricSpec struct {
 	Pods *PodsMetricSource `pulumi:"pods"`
 	// resource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing each pod in the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
 	Resource *ResourceMetricSource `pulumi:"resource"`
-	// type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
+	// type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
 	Type string `pulumi:"type"`
 }
 
@@ -9446,7 +11185,7 @@ type MetricSpecInput interface {
 
 // MetricSpec specifies how to scale based on a single metric (only `type` and one other matching field should be set at once).
 type MetricSpecArgs struct {
-	// containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+	// containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
 	ContainerResource ContainerResourceMetricSourcePtrInput `pulumi:"containerResource"`
 	// external refers to a global metric that is not associated with any Kubernetes object. It allows autoscaling based on information coming from components running outside of cluster (for example length of queue in cloud messaging service, or QPS from loadbalancer running outside of cluster).
 	External ExternalMetricSourcePtrInput `pulumi:"external"`
@@ -9456,7 +11195,7 @@ type MetricSpecArgs struct {
 	Pods PodsMetricSourcePtrInput `pulumi:"pods"`
 	// resource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing each pod in the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
 	Resource ResourceMetricSourcePtrInput `pulumi:"resource"`
-	// type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
+	// type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
 	Type pulumi.StringInput `pulumi:"type"`
 }
 
@@ -9512,7 +11251,7 @@ func (o MetricSpecOutput) ToMetricSpecOutputWithContext(ctx context.Context) Met
 	return o
 }
 
-// containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+// containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
 func (o MetricSpecOutput) ContainerResource() ContainerResourceMetricSourcePtrOutput {
 	return o.ApplyT(func(v MetricSpec) *ContainerResourceMetricSource { return v.ContainerResource }).(ContainerResourceMetricSourcePtrOutput)
 }
@@ -9537,7 +11276,7 @@ func (o MetricSpecOutput) Resource() ResourceMetricSourcePtrOutput {
 	return o.ApplyT(func(v MetricSpec) *ResourceMetricSource { return v.Resource }).(ResourceMetricSourcePtrOutput)
 }
 
-// type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
+// type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
 func (o MetricSpecOutput) Type() pulumi.StringOutput {
 	return o.ApplyT(func(v MetricSpec) string { return v.Type }).(pulumi.StringOutput)
 }
@@ -9937,6 +11676,136 @@ func (o NFSVolumeSourcePtrOutput) Server() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+type NetworkPolicyPeer struct {
+	// ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+	IpBlock *IPBlock `pulumi:"ipBlock"`
+	// namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+	//
+	// If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+	NamespaceSelector *LabelSelector `pulumi:"namespaceSelector"`
+	// podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+	//
+	// If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+	PodSelector *LabelSelector `pulumi:"podSelector"`
+}
+
+// NetworkPolicyPeerInput is an input type that accepts NetworkPolicyPeerArgs and NetworkPolicyPeerOutput values.
+// You can construct a concrete instance of `NetworkPolicyPeerInput` via:
+//
+//	NetworkPolicyPeerArgs{...}
+type NetworkPolicyPeerInput interface {
+	pulumi.Input
+
+	ToNetworkPolicyPeerOutput() NetworkPolicyPeerOutput
+	ToNetworkPolicyPeerOutputWithContext(context.Context) NetworkPolicyPeerOutput
+}
+
+// NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+type NetworkPolicyPeerArgs struct {
+	// ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+	IpBlock IPBlockPtrInput `pulumi:"ipBlock"`
+	// namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+	//
+	// If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+	NamespaceSelector LabelSelectorPtrInput `pulumi:"namespaceSelector"`
+	// podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+	//
+	// If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+	PodSelector LabelSelectorPtrInput `pulumi:"podSelector"`
+}
+
+func (NetworkPolicyPeerArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NetworkPolicyPeer)(nil)).Elem()
+}
+
+func (i NetworkPolicyPeerArgs) ToNetworkPolicyPeerOutput() NetworkPolicyPeerOutput {
+	return i.ToNetworkPolicyPeerOutputWithContext(context.Background())
+}
+
+func (i NetworkPolicyPeerArgs) ToNetworkPolicyPeerOutputWithContext(ctx context.Context) NetworkPolicyPeerOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NetworkPolicyPeerOutput)
+}
+
+// NetworkPolicyPeerArrayInput is an input type that accepts NetworkPolicyPeerArray and NetworkPolicyPeerArrayOutput values.
+// You can construct a concrete instance of `NetworkPolicyPeerArrayInput` via:
+//
+//	NetworkPolicyPeerArray{ NetworkPolicyPeerArgs{...} }
+type NetworkPolicyPeerArrayInput interface {
+	pulumi.Input
+
+	ToNetworkPolicyPeerArrayOutput() NetworkPolicyPeerArrayOutput
+	ToNetworkPolicyPeerArrayOutputWithContext(context.Context) NetworkPolicyPeerArrayOutput
+}
+
+type NetworkPolicyPeerArray []NetworkPolicyPeerInput
+
+func (NetworkPolicyPeerArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NetworkPolicyPeer)(nil)).Elem()
+}
+
+func (i NetworkPolicyPeerArray) ToNetworkPolicyPeerArrayOutput() NetworkPolicyPeerArrayOutput {
+	return i.ToNetworkPolicyPeerArrayOutputWithContext(context.Background())
+}
+
+func (i NetworkPolicyPeerArray) ToNetworkPolicyPeerArrayOutputWithContext(ctx context.Context) NetworkPolicyPeerArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NetworkPolicyPeerArrayOutput)
+}
+
+// NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+type NetworkPolicyPeerOutput struct{ *pulumi.OutputState }
+
+func (NetworkPolicyPeerOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NetworkPolicyPeer)(nil)).Elem()
+}
+
+func (o NetworkPolicyPeerOutput) ToNetworkPolicyPeerOutput() NetworkPolicyPeerOutput {
+	return o
+}
+
+func (o NetworkPolicyPeerOutput) ToNetworkPolicyPeerOutputWithContext(ctx context.Context) NetworkPolicyPeerOutput {
+	return o
+}
+
+// ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+func (o NetworkPolicyPeerOutput) IpBlock() IPBlockPtrOutput {
+	return o.ApplyT(func(v NetworkPolicyPeer) *IPBlock { return v.IpBlock }).(IPBlockPtrOutput)
+}
+
+// namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+//
+// If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+func (o NetworkPolicyPeerOutput) NamespaceSelector() LabelSelectorPtrOutput {
+	return o.ApplyT(func(v NetworkPolicyPeer) *LabelSelector { return v.NamespaceSelector }).(LabelSelectorPtrOutput)
+}
+
+// podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+//
+// If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+func (o NetworkPolicyPeerOutput) PodSelector() LabelSelectorPtrOutput {
+	return o.ApplyT(func(v NetworkPolicyPeer) *LabelSelector { return v.PodSelector }).(LabelSelectorPtrOutput)
+}
+
+type NetworkPolicyPeerArrayOutput struct{ *pulumi.OutputState }
+
+func (NetworkPolicyPeerArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NetworkPolicyPeer)(nil)).Elem()
+}
+
+func (o NetworkPolicyPeerArrayOutput) ToNetworkPolicyPeerArrayOutput() NetworkPolicyPeerArrayOutput {
+	return o
+}
+
+func (o NetworkPolicyPeerArrayOutput) ToNetworkPolicyPeerArrayOutputWithContext(ctx context.Context) NetworkPolicyPeerArrayOutput {
+	return o
+}
+
+func (o NetworkPolicyPeerArrayOutput) Index(i pulumi.IntInput) NetworkPolicyPeerOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NetworkPolicyPeer {
+		return vs[0].([]NetworkPolicyPeer)[vs[1].(int)]
+	}).(NetworkPolicyPeerOutput)
+}
+
 // Node affinity is a group of node affinity scheduling rules.
 type NodeAffinity struct {
 	// The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node matches the corresponding matchExpressions; the node(s) with the highest sum are the most preferred.
@@ -10243,6 +12112,14 @@ type NodeSelectorRequirement struct {
 	// The label key that the selector applies to.
 	Key string `pulumi:"key"`
 	// Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+	//
+	// Possible enum values:
+	//  - `"DoesNotExist"`
+	//  - `"Exists"`
+	//  - `"Gt"`
+	//  - `"In"`
+	//  - `"Lt"`
+	//  - `"NotIn"`
 	Operator string `pulumi:"operator"`
 	// An array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. If the operator is Gt or Lt, the values array must have a single element, which will be interpreted as an integer. This array is replaced during a strategic merge patch.
 	Values []string `pulumi:"values"`
@@ -10264,6 +12141,14 @@ type NodeSelectorRequirementArgs struct {
 	// The label key that the selector applies to.
 	Key pulumi.StringInput `pulumi:"key"`
 	// Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+	//
+	// Possible enum values:
+	//  - `"DoesNotExist"`
+	//  - `"Exists"`
+	//  - `"Gt"`
+	//  - `"In"`
+	//  - `"Lt"`
+	//  - `"NotIn"`
 	Operator pulumi.StringInput `pulumi:"operator"`
 	// An array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. If the operator is Gt or Lt, the values array must have a single element, which will be interpreted as an integer. This array is replaced during a strategic merge patch.
 	Values pulumi.StringArrayInput `pulumi:"values"`
@@ -10327,6 +12212,14 @@ func (o NodeSelectorRequirementOutput) Key() pulumi.StringOutput {
 }
 
 // Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+//
+// Possible enum values:
+//   - `"DoesNotExist"`
+//   - `"Exists"`
+//   - `"Gt"`
+//   - `"In"`
+//   - `"Lt"`
+//   - `"NotIn"`
 func (o NodeSelectorRequirementOutput) Operator() pulumi.StringOutput {
 	return o.ApplyT(func(v NodeSelectorRequirement) string { return v.Operator }).(pulumi.StringOutput)
 }
@@ -11430,9 +13323,13 @@ type PersistentVolumeClaimSpec struct {
 	Selector *LabelSelector `pulumi:"selector"`
 	// storageClassName is the name of the StorageClass required by the claim. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#class-1
 	StorageClassName *string `pulumi:"storageClassName"`
-	// volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+	// volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
 	VolumeAttributesClassName *string `pulumi:"volumeAttributesClassName"`
 	// volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+	//
+	// Possible enum values:
+	//  - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+	//  - `"Filesystem"` means the volume will be or is formatted with a filesystem.
 	VolumeMode *string `pulumi:"volumeMode"`
 	// volumeName is the binding reference to the PersistentVolume backing this claim.
 	VolumeName *string `pulumi:"volumeName"`
@@ -11470,9 +13367,13 @@ type PersistentVolumeClaimSpecArgs struct {
 	Selector LabelSelectorPtrInput `pulumi:"selector"`
 	// storageClassName is the name of the StorageClass required by the claim. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#class-1
 	StorageClassName pulumi.StringPtrInput `pulumi:"storageClassName"`
-	// volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+	// volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
 	VolumeAttributesClassName pulumi.StringPtrInput `pulumi:"volumeAttributesClassName"`
 	// volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+	//
+	// Possible enum values:
+	//  - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+	//  - `"Filesystem"` means the volume will be or is formatted with a filesystem.
 	VolumeMode pulumi.StringPtrInput `pulumi:"volumeMode"`
 	// volumeName is the binding reference to the PersistentVolume backing this claim.
 	VolumeName pulumi.StringPtrInput `pulumi:"volumeName"`
@@ -11594,12 +13495,16 @@ func (o PersistentVolumeClaimSpecOutput) StorageClassName() pulumi.StringPtrOutp
 	return o.ApplyT(func(v PersistentVolumeClaimSpec) *string { return v.StorageClassName }).(pulumi.StringPtrOutput)
 }
 
-// volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+// volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
 func (o PersistentVolumeClaimSpecOutput) VolumeAttributesClassName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PersistentVolumeClaimSpec) *string { return v.VolumeAttributesClassName }).(pulumi.StringPtrOutput)
 }
 
 // volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+//
+// Possible enum values:
+//   - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+//   - `"Filesystem"` means the volume will be or is formatted with a filesystem.
 func (o PersistentVolumeClaimSpecOutput) VolumeMode() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PersistentVolumeClaimSpec) *string { return v.VolumeMode }).(pulumi.StringPtrOutput)
 }
@@ -11701,7 +13606,7 @@ func (o PersistentVolumeClaimSpecPtrOutput) StorageClassName() pulumi.StringPtrO
 	}).(pulumi.StringPtrOutput)
 }
 
-// volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+// volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
 func (o PersistentVolumeClaimSpecPtrOutput) VolumeAttributesClassName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PersistentVolumeClaimSpec) *string {
 		if v == nil {
@@ -11712,6 +13617,10 @@ func (o PersistentVolumeClaimSpecPtrOutput) VolumeAttributesClassName() pulumi.S
 }
 
 // volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+//
+// Possible enum values:
+//   - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+//   - `"Filesystem"` means the volume will be or is formatted with a filesystem.
 func (o PersistentVolumeClaimSpecPtrOutput) VolumeMode() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PersistentVolumeClaimSpec) *string {
 		if v == nil {
@@ -12373,9 +14282,9 @@ func (o PodAffinityPtrOutput) RequiredDuringSchedulingIgnoredDuringExecution() P
 type PodAffinityTerm struct {
 	// A label query over a set of resources, in this case pods. If it's null, this PodAffinityTerm matches with no Pods.
 	LabelSelector *LabelSelector `pulumi:"labelSelector"`
-	// MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+	// MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
 	MatchLabelKeys []string `pulumi:"matchLabelKeys"`
-	// MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+	// MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
 	MismatchLabelKeys []string `pulumi:"mismatchLabelKeys"`
 	// A label query over the set of namespaces that the term applies to. The term is applied to the union of the namespaces selected by this field and the ones listed in the namespaces field. null selector and null or empty namespaces list means "this pod's namespace". An empty selector ({}) matches all namespaces.
 	NamespaceSelector *LabelSelector `pulumi:"namespaceSelector"`
@@ -12400,9 +14309,9 @@ type PodAffinityTermInput interface {
 type PodAffinityTermArgs struct {
 	// A label query over a set of resources, in this case pods. If it's null, this PodAffinityTerm matches with no Pods.
 	LabelSelector LabelSelectorPtrInput `pulumi:"labelSelector"`
-	// MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+	// MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
 	MatchLabelKeys pulumi.StringArrayInput `pulumi:"matchLabelKeys"`
-	// MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+	// MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
 	MismatchLabelKeys pulumi.StringArrayInput `pulumi:"mismatchLabelKeys"`
 	// A label query over the set of namespaces that the term applies to. The term is applied to the union of the namespaces selected by this field and the ones listed in the namespaces field. null selector and null or empty namespaces list means "this pod's namespace". An empty selector ({}) matches all namespaces.
 	NamespaceSelector LabelSelectorPtrInput `pulumi:"namespaceSelector"`
@@ -12469,12 +14378,12 @@ func (o PodAffinityTermOutput) LabelSelector() LabelSelectorPtrOutput {
 	return o.ApplyT(func(v PodAffinityTerm) *LabelSelector { return v.LabelSelector }).(LabelSelectorPtrOutput)
 }
 
-// MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+// MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
 func (o PodAffinityTermOutput) MatchLabelKeys() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v PodAffinityTerm) []string { return v.MatchLabelKeys }).(pulumi.StringArrayOutput)
 }
 
-// MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+// MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
 func (o PodAffinityTermOutput) MismatchLabelKeys() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v PodAffinityTerm) []string { return v.MismatchLabelKeys }).(pulumi.StringArrayOutput)
 }
@@ -12516,7 +14425,7 @@ func (o PodAffinityTermArrayOutput) Index(i pulumi.IntInput) PodAffinityTermOutp
 
 // Pod anti affinity is a group of inter pod anti affinity scheduling rules.
 type PodAntiAffinity struct {
-	// The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+	// The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
 	PreferredDuringSchedulingIgnoredDuringExecution []WeightedPodAffinityTerm `pulumi:"preferredDuringSchedulingIgnoredDuringExecution"`
 	// If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node. If the anti-affinity requirements specified by this field cease to be met at some point during pod execution (e.g. due to a pod label update), the system may or may not try to eventually evict the pod from its node. When there are multiple elements, the lists of nodes corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
 	RequiredDuringSchedulingIgnoredDuringExecution []PodAffinityTerm `pulumi:"requiredDuringSchedulingIgnoredDuringExecution"`
@@ -12535,7 +14444,7 @@ type PodAntiAffinityInput interface {
 
 // Pod anti affinity is a group of inter pod anti affinity scheduling rules.
 type PodAntiAffinityArgs struct {
-	// The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+	// The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
 	PreferredDuringSchedulingIgnoredDuringExecution WeightedPodAffinityTermArrayInput `pulumi:"preferredDuringSchedulingIgnoredDuringExecution"`
 	// If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node. If the anti-affinity requirements specified by this field cease to be met at some point during pod execution (e.g. due to a pod label update), the system may or may not try to eventually evict the pod from its node. When there are multiple elements, the lists of nodes corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
 	RequiredDuringSchedulingIgnoredDuringExecution PodAffinityTermArrayInput `pulumi:"requiredDuringSchedulingIgnoredDuringExecution"`
@@ -12619,7 +14528,7 @@ func (o PodAntiAffinityOutput) ToPodAntiAffinityPtrOutputWithContext(ctx context
 	}).(PodAntiAffinityPtrOutput)
 }
 
-// The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+// The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
 func (o PodAntiAffinityOutput) PreferredDuringSchedulingIgnoredDuringExecution() WeightedPodAffinityTermArrayOutput {
 	return o.ApplyT(func(v PodAntiAffinity) []WeightedPodAffinityTerm {
 		return v.PreferredDuringSchedulingIgnoredDuringExecution
@@ -12655,7 +14564,7 @@ func (o PodAntiAffinityPtrOutput) Elem() PodAntiAffinityOutput {
 	}).(PodAntiAffinityOutput)
 }
 
-// The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+// The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
 func (o PodAntiAffinityPtrOutput) PreferredDuringSchedulingIgnoredDuringExecution() WeightedPodAffinityTermArrayOutput {
 	return o.ApplyT(func(v *PodAntiAffinity) []WeightedPodAffinityTerm {
 		if v == nil {
@@ -12673,6 +14582,313 @@ func (o PodAntiAffinityPtrOutput) RequiredDuringSchedulingIgnoredDuringExecution
 		}
 		return v.RequiredDuringSchedulingIgnoredDuringExecution
 	}).(PodAffinityTermArrayOutput)
+}
+
+// PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+type PodCertificateProjection struct {
+	// Write the certificate chain at this path in the projected volume.
+	//
+	// Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+	CertificateChainPath *string `pulumi:"certificateChainPath"`
+	// Write the credential bundle at this path in the projected volume.
+	//
+	// The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+	//
+	// The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+	//
+	// Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+	CredentialBundlePath *string `pulumi:"credentialBundlePath"`
+	// Write the key at this path in the projected volume.
+	//
+	// Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+	KeyPath *string `pulumi:"keyPath"`
+	// The type of keypair Kubelet will generate for the pod.
+	//
+	// Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+	KeyType string `pulumi:"keyType"`
+	// maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+	//
+	// Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+	//
+	// If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+	//
+	// The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+	MaxExpirationSeconds *int `pulumi:"maxExpirationSeconds"`
+	// Kubelet's generated CSRs will be addressed to this signer.
+	SignerName string `pulumi:"signerName"`
+}
+
+// PodCertificateProjectionInput is an input type that accepts PodCertificateProjectionArgs and PodCertificateProjectionOutput values.
+// You can construct a concrete instance of `PodCertificateProjectionInput` via:
+//
+//	PodCertificateProjectionArgs{...}
+type PodCertificateProjectionInput interface {
+	pulumi.Input
+
+	ToPodCertificateProjectionOutput() PodCertificateProjectionOutput
+	ToPodCertificateProjectionOutputWithContext(context.Context) PodCertificateProjectionOutput
+}
+
+// PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+type PodCertificateProjectionArgs struct {
+	// Write the certificate chain at this path in the projected volume.
+	//
+	// Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+	CertificateChainPath pulumi.StringPtrInput `pulumi:"certificateChainPath"`
+	// Write the credential bundle at this path in the projected volume.
+	//
+	// The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+	//
+	// The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+	//
+	// Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+	CredentialBundlePath pulumi.StringPtrInput `pulumi:"credentialBundlePath"`
+	// Write the key at this path in the projected volume.
+	//
+	// Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+	KeyPath pulumi.StringPtrInput `pulumi:"keyPath"`
+	// The type of keypair Kubelet will generate for the pod.
+	//
+	// Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+	KeyType pulumi.StringInput `pulumi:"keyType"`
+	// maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+	//
+	// Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+	//
+	// If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+	//
+	// The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+	MaxExpirationSeconds pulumi.IntPtrInput `pulumi:"maxExpirationSeconds"`
+	// Kubelet's generated CSRs will be addressed to this signer.
+	SignerName pulumi.StringInput `pulumi:"signerName"`
+}
+
+func (PodCertificateProjectionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*PodCertificateProjection)(nil)).Elem()
+}
+
+func (i PodCertificateProjectionArgs) ToPodCertificateProjectionOutput() PodCertificateProjectionOutput {
+	return i.ToPodCertificateProjectionOutputWithContext(context.Background())
+}
+
+func (i PodCertificateProjectionArgs) ToPodCertificateProjectionOutputWithContext(ctx context.Context) PodCertificateProjectionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PodCertificateProjectionOutput)
+}
+
+func (i PodCertificateProjectionArgs) ToPodCertificateProjectionPtrOutput() PodCertificateProjectionPtrOutput {
+	return i.ToPodCertificateProjectionPtrOutputWithContext(context.Background())
+}
+
+func (i PodCertificateProjectionArgs) ToPodCertificateProjectionPtrOutputWithContext(ctx context.Context) PodCertificateProjectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PodCertificateProjectionOutput).ToPodCertificateProjectionPtrOutputWithContext(ctx)
+}
+
+// PodCertificateProjectionPtrInput is an input type that accepts PodCertificateProjectionArgs, PodCertificateProjectionPtr and PodCertificateProjectionPtrOutput values.
+// You can construct a concrete instance of `PodCertificateProjectionPtrInput` via:
+//
+//	        PodCertificateProjectionArgs{...}
+//
+//	or:
+//
+//	        nil
+type PodCertificateProjectionPtrInput interface {
+	pulumi.Input
+
+	ToPodCertificateProjectionPtrOutput() PodCertificateProjectionPtrOutput
+	ToPodCertificateProjectionPtrOutputWithContext(context.Context) PodCertificateProjectionPtrOutput
+}
+
+type podCertificateProjectionPtrType PodCertificateProjectionArgs
+
+func PodCertificateProjectionPtr(v *PodCertificateProjectionArgs) PodCertificateProjectionPtrInput {
+	return (*podCertificateProjectionPtrType)(v)
+}
+
+func (*podCertificateProjectionPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**PodCertificateProjection)(nil)).Elem()
+}
+
+func (i *podCertificateProjectionPtrType) ToPodCertificateProjectionPtrOutput() PodCertificateProjectionPtrOutput {
+	return i.ToPodCertificateProjectionPtrOutputWithContext(context.Background())
+}
+
+func (i *podCertificateProjectionPtrType) ToPodCertificateProjectionPtrOutputWithContext(ctx context.Context) PodCertificateProjectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PodCertificateProjectionPtrOutput)
+}
+
+// PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+type PodCertificateProjectionOutput struct{ *pulumi.OutputState }
+
+func (PodCertificateProjectionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PodCertificateProjection)(nil)).Elem()
+}
+
+func (o PodCertificateProjectionOutput) ToPodCertificateProjectionOutput() PodCertificateProjectionOutput {
+	return o
+}
+
+func (o PodCertificateProjectionOutput) ToPodCertificateProjectionOutputWithContext(ctx context.Context) PodCertificateProjectionOutput {
+	return o
+}
+
+func (o PodCertificateProjectionOutput) ToPodCertificateProjectionPtrOutput() PodCertificateProjectionPtrOutput {
+	return o.ToPodCertificateProjectionPtrOutputWithContext(context.Background())
+}
+
+func (o PodCertificateProjectionOutput) ToPodCertificateProjectionPtrOutputWithContext(ctx context.Context) PodCertificateProjectionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v PodCertificateProjection) *PodCertificateProjection {
+		return &v
+	}).(PodCertificateProjectionPtrOutput)
+}
+
+// Write the certificate chain at this path in the projected volume.
+//
+// Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+func (o PodCertificateProjectionOutput) CertificateChainPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PodCertificateProjection) *string { return v.CertificateChainPath }).(pulumi.StringPtrOutput)
+}
+
+// Write the credential bundle at this path in the projected volume.
+//
+// The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+//
+// The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+//
+// Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+func (o PodCertificateProjectionOutput) CredentialBundlePath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PodCertificateProjection) *string { return v.CredentialBundlePath }).(pulumi.StringPtrOutput)
+}
+
+// Write the key at this path in the projected volume.
+//
+// Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+func (o PodCertificateProjectionOutput) KeyPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PodCertificateProjection) *string { return v.KeyPath }).(pulumi.StringPtrOutput)
+}
+
+// The type of keypair Kubelet will generate for the pod.
+//
+// Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+func (o PodCertificateProjectionOutput) KeyType() pulumi.StringOutput {
+	return o.ApplyT(func(v PodCertificateProjection) string { return v.KeyType }).(pulumi.StringOutput)
+}
+
+// maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+//
+// Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+//
+// If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+//
+// The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+func (o PodCertificateProjectionOutput) MaxExpirationSeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v PodCertificateProjection) *int { return v.MaxExpirationSeconds }).(pulumi.IntPtrOutput)
+}
+
+// Kubelet's generated CSRs will be addressed to this signer.
+func (o PodCertificateProjectionOutput) SignerName() pulumi.StringOutput {
+	return o.ApplyT(func(v PodCertificateProjection) string { return v.SignerName }).(pulumi.StringOutput)
+}
+
+type PodCertificateProjectionPtrOutput struct{ *pulumi.OutputState }
+
+func (PodCertificateProjectionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**PodCertificateProjection)(nil)).Elem()
+}
+
+func (o PodCertificateProjectionPtrOutput) ToPodCertificateProjectionPtrOutput() PodCertificateProjectionPtrOutput {
+	return o
+}
+
+func (o PodCertificateProjectionPtrOutput) ToPodCertificateProjectionPtrOutputWithContext(ctx context.Context) PodCertificateProjectionPtrOutput {
+	return o
+}
+
+func (o PodCertificateProjectionPtrOutput) Elem() PodCertificateProjectionOutput {
+	return o.ApplyT(func(v *PodCertificateProjection) PodCertificateProjection {
+		if v != nil {
+			return *v
+		}
+		var ret PodCertificateProjection
+		return ret
+	}).(PodCertificateProjectionOutput)
+}
+
+// Write the certificate chain at this path in the projected volume.
+//
+// Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+func (o PodCertificateProjectionPtrOutput) CertificateChainPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodCertificateProjection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.CertificateChainPath
+	}).(pulumi.StringPtrOutput)
+}
+
+// Write the credential bundle at this path in the projected volume.
+//
+// The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+//
+// The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+//
+// Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+func (o PodCertificateProjectionPtrOutput) CredentialBundlePath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodCertificateProjection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.CredentialBundlePath
+	}).(pulumi.StringPtrOutput)
+}
+
+// Write the key at this path in the projected volume.
+//
+// Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+func (o PodCertificateProjectionPtrOutput) KeyPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodCertificateProjection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.KeyPath
+	}).(pulumi.StringPtrOutput)
+}
+
+// The type of keypair Kubelet will generate for the pod.
+//
+// Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+func (o PodCertificateProjectionPtrOutput) KeyType() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodCertificateProjection) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.KeyType
+	}).(pulumi.StringPtrOutput)
+}
+
+// maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+//
+// Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+//
+// If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+//
+// The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+func (o PodCertificateProjectionPtrOutput) MaxExpirationSeconds() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *PodCertificateProjection) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxExpirationSeconds
+	}).(pulumi.IntPtrOutput)
+}
+
+// Kubelet's generated CSRs will be addressed to this signer.
+func (o PodCertificateProjectionPtrOutput) SignerName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodCertificateProjection) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.SignerName
+	}).(pulumi.StringPtrOutput)
 }
 
 // PodDNSConfig defines the DNS parameters of a pod in addition to those generated from DNSPolicy.
@@ -12855,8 +15071,9 @@ func (o PodDNSConfigPtrOutput) Searches() pulumi.StringArrayOutput {
 
 // PodDNSConfigOption defines DNS resolver options of a pod.
 type PodDNSConfigOption struct {
-	// Required.
-	Name  *string `pulumi:"name"`
+	// Name is this DNS resolver option's name. Required.
+	Name *string `pulumi:"name"`
+	// Value is this DNS resolver option's value.
 	Value *string `pulumi:"value"`
 }
 
@@ -12873,8 +15090,9 @@ type PodDNSConfigOptionInput interface {
 
 // PodDNSConfigOption defines DNS resolver options of a pod.
 type PodDNSConfigOptionArgs struct {
-	// Required.
-	Name  pulumi.StringPtrInput `pulumi:"name"`
+	// Name is this DNS resolver option's name. Required.
+	Name pulumi.StringPtrInput `pulumi:"name"`
+	// Value is this DNS resolver option's value.
 	Value pulumi.StringPtrInput `pulumi:"value"`
 }
 
@@ -12930,11 +15148,12 @@ func (o PodDNSConfigOptionOutput) ToPodDNSConfigOptionOutputWithContext(ctx cont
 	return o
 }
 
-// Required.
+// Name is this DNS resolver option's name. Required.
 func (o PodDNSConfigOptionOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodDNSConfigOption) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
 
+// Value is this DNS resolver option's value.
 func (o PodDNSConfigOptionOutput) Value() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodDNSConfigOption) *string { return v.Value }).(pulumi.StringPtrOutput)
 }
@@ -13199,12 +15418,24 @@ func (o PodReadinessGateArrayOutput) Index(i pulumi.IntInput) PodReadinessGateOu
 	}).(PodReadinessGateOutput)
 }
 
-// PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+// PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+//
+// It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
 type PodResourceClaim struct {
 	// Name uniquely identifies this resource claim inside the pod. This must be a DNS_LABEL.
 	Name string `pulumi:"name"`
-	// Source describes where to find the ResourceClaim.
-	Source *ClaimSource `pulumi:"source"`
+	// ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+	//
+	// Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+	ResourceClaimName *string `pulumi:"resourceClaimName"`
+	// ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+	//
+	// The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+	//
+	// This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+	//
+	// Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+	ResourceClaimTemplateName *string `pulumi:"resourceClaimTemplateName"`
 }
 
 // PodResourceClaimInput is an input type that accepts PodResourceClaimArgs and PodResourceClaimOutput values.
@@ -13218,12 +15449,24 @@ type PodResourceClaimInput interface {
 	ToPodResourceClaimOutputWithContext(context.Context) PodResourceClaimOutput
 }
 
-// PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+// PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+//
+// It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
 type PodResourceClaimArgs struct {
 	// Name uniquely identifies this resource claim inside the pod. This must be a DNS_LABEL.
 	Name pulumi.StringInput `pulumi:"name"`
-	// Source describes where to find the ResourceClaim.
-	Source ClaimSourcePtrInput `pulumi:"source"`
+	// ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+	//
+	// Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+	ResourceClaimName pulumi.StringPtrInput `pulumi:"resourceClaimName"`
+	// ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+	//
+	// The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+	//
+	// This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+	//
+	// Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+	ResourceClaimTemplateName pulumi.StringPtrInput `pulumi:"resourceClaimTemplateName"`
 }
 
 func (PodResourceClaimArgs) ElementType() reflect.Type {
@@ -13263,7 +15506,9 @@ func (i PodResourceClaimArray) ToPodResourceClaimArrayOutputWithContext(ctx cont
 	return pulumi.ToOutputWithContext(ctx, i).(PodResourceClaimArrayOutput)
 }
 
-// PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+// PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+//
+// It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
 type PodResourceClaimOutput struct{ *pulumi.OutputState }
 
 func (PodResourceClaimOutput) ElementType() reflect.Type {
@@ -13283,9 +15528,22 @@ func (o PodResourceClaimOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v PodResourceClaim) string { return v.Name }).(pulumi.StringOutput)
 }
 
-// Source describes where to find the ResourceClaim.
-func (o PodResourceClaimOutput) Source() ClaimSourcePtrOutput {
-	return o.ApplyT(func(v PodResourceClaim) *ClaimSource { return v.Source }).(ClaimSourcePtrOutput)
+// ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+//
+// Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+func (o PodResourceClaimOutput) ResourceClaimName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PodResourceClaim) *string { return v.ResourceClaimName }).(pulumi.StringPtrOutput)
+}
+
+// ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+//
+// The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+//
+// This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+//
+// Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+func (o PodResourceClaimOutput) ResourceClaimTemplateName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PodResourceClaim) *string { return v.ResourceClaimTemplateName }).(pulumi.StringPtrOutput)
 }
 
 type PodResourceClaimArrayOutput struct{ *pulumi.OutputState }
@@ -13410,6 +15668,8 @@ func (o PodSchedulingGateArrayOutput) Index(i pulumi.IntInput) PodSchedulingGate
 
 // PodSecurityContext holds pod-level security attributes and common container settings. Some fields are also present in container.securityContext.  Field values of container.securityContext take precedence over field values of PodSecurityContext.
 type PodSecurityContext struct {
+	// appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+	AppArmorProfile *AppArmorProfile `pulumi:"appArmorProfile"`
 	// A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
 	//
 	// 1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
@@ -13417,6 +15677,10 @@ type PodSecurityContext struct {
 	// If unset, the Kubelet will not modify the ownership and permissions of any volume. Note that this field cannot be set when spec.os.name is windows.
 	FsGroup *int `pulumi:"fsGroup"`
 	// fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+	//
+	// Possible enum values:
+	//  - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+	//  - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
 	FsGroupChangePolicy *string `pulumi:"fsGroupChangePolicy"`
 	// The GID to run the entrypoint of the container process. Uses runtime default if unset. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
 	RunAsGroup *int `pulumi:"runAsGroup"`
@@ -13424,12 +15688,30 @@ type PodSecurityContext struct {
 	RunAsNonRoot *bool `pulumi:"runAsNonRoot"`
 	// The UID to run the entrypoint of the container process. Defaults to user specified in image metadata if unspecified. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
 	RunAsUser *int `pulumi:"runAsUser"`
+	// seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+	//
+	// "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+	//
+	// "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+	//
+	// If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+	//
+	// This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+	//
+	// All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+	SeLinuxChangePolicy *string `pulumi:"seLinuxChangePolicy"`
 	// The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
 	SeLinuxOptions *SELinuxOptions `pulumi:"seLinuxOptions"`
 	// The seccomp options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
 	SeccompProfile *SeccompProfile `pulumi:"seccompProfile"`
-	// A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+	// A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
 	SupplementalGroups []int `pulumi:"supplementalGroups"`
+	// Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+	//
+	// Possible enum values:
+	//  - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+	//  - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
+	SupplementalGroupsPolicy *string `pulumi:"supplementalGroupsPolicy"`
 	// Sysctls hold a list of namespaced sysctls used for the pod. Pods with unsupported sysctls (by the container runtime) might fail to launch. Note that this field cannot be set when spec.os.name is windows.
 	Sysctls []Sysctl `pulumi:"sysctls"`
 	// The Windows specific settings applied to all containers. If unspecified, the options within a container's SecurityContext will be used. If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence. Note that this field cannot be set when spec.os.name is linux.
@@ -13449,6 +15731,8 @@ type PodSecurityContextInput interface {
 
 // PodSecurityContext holds pod-level security attributes and common container settings. Some fields are also present in container.securityContext.  Field values of container.securityContext take precedence over field values of PodSecurityContext.
 type PodSecurityContextArgs struct {
+	// appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+	AppArmorProfile AppArmorProfilePtrInput `pulumi:"appArmorProfile"`
 	// A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
 	//
 	// 1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
@@ -13456,6 +15740,10 @@ type PodSecurityContextArgs struct {
 	// If unset, the Kubelet will not modify the ownership and permissions of any volume. Note that this field cannot be set when spec.os.name is windows.
 	FsGroup pulumi.IntPtrInput `pulumi:"fsGroup"`
 	// fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+	//
+	// Possible enum values:
+	//  - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+	//  - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
 	FsGroupChangePolicy pulumi.StringPtrInput `pulumi:"fsGroupChangePolicy"`
 	// The GID to run the entrypoint of the container process. Uses runtime default if unset. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
 	RunAsGroup pulumi.IntPtrInput `pulumi:"runAsGroup"`
@@ -13463,12 +15751,30 @@ type PodSecurityContextArgs struct {
 	RunAsNonRoot pulumi.BoolPtrInput `pulumi:"runAsNonRoot"`
 	// The UID to run the entrypoint of the container process. Defaults to user specified in image metadata if unspecified. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
 	RunAsUser pulumi.IntPtrInput `pulumi:"runAsUser"`
+	// seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+	//
+	// "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+	//
+	// "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+	//
+	// If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+	//
+	// This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+	//
+	// All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+	SeLinuxChangePolicy pulumi.StringPtrInput `pulumi:"seLinuxChangePolicy"`
 	// The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
 	SeLinuxOptions SELinuxOptionsPtrInput `pulumi:"seLinuxOptions"`
 	// The seccomp options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
 	SeccompProfile SeccompProfilePtrInput `pulumi:"seccompProfile"`
-	// A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+	// A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
 	SupplementalGroups pulumi.IntArrayInput `pulumi:"supplementalGroups"`
+	// Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+	//
+	// Possible enum values:
+	//  - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+	//  - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
+	SupplementalGroupsPolicy pulumi.StringPtrInput `pulumi:"supplementalGroupsPolicy"`
 	// Sysctls hold a list of namespaced sysctls used for the pod. Pods with unsupported sysctls (by the container runtime) might fail to launch. Note that this field cannot be set when spec.os.name is windows.
 	Sysctls SysctlArrayInput `pulumi:"sysctls"`
 	// The Windows specific settings applied to all containers. If unspecified, the options within a container's SecurityContext will be used. If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence. Note that this field cannot be set when spec.os.name is linux.
@@ -13553,6 +15859,11 @@ func (o PodSecurityContextOutput) ToPodSecurityContextPtrOutputWithContext(ctx c
 	}).(PodSecurityContextPtrOutput)
 }
 
+// appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+func (o PodSecurityContextOutput) AppArmorProfile() AppArmorProfilePtrOutput {
+	return o.ApplyT(func(v PodSecurityContext) *AppArmorProfile { return v.AppArmorProfile }).(AppArmorProfilePtrOutput)
+}
+
 // A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
 //
 // 1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
@@ -13563,6 +15874,10 @@ func (o PodSecurityContextOutput) FsGroup() pulumi.IntPtrOutput {
 }
 
 // fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+//
+// Possible enum values:
+//   - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+//   - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
 func (o PodSecurityContextOutput) FsGroupChangePolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodSecurityContext) *string { return v.FsGroupChangePolicy }).(pulumi.StringPtrOutput)
 }
@@ -13582,6 +15897,21 @@ func (o PodSecurityContextOutput) RunAsUser() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v PodSecurityContext) *int { return v.RunAsUser }).(pulumi.IntPtrOutput)
 }
 
+// seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+//
+// "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+//
+// "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+//
+// If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+//
+// This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+//
+// All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+func (o PodSecurityContextOutput) SeLinuxChangePolicy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PodSecurityContext) *string { return v.SeLinuxChangePolicy }).(pulumi.StringPtrOutput)
+}
+
 // The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
 func (o PodSecurityContextOutput) SeLinuxOptions() SELinuxOptionsPtrOutput {
 	return o.ApplyT(func(v PodSecurityContext) *SELinuxOptions { return v.SeLinuxOptions }).(SELinuxOptionsPtrOutput)
@@ -13592,9 +15922,18 @@ func (o PodSecurityContextOutput) SeccompProfile() SeccompProfilePtrOutput {
 	return o.ApplyT(func(v PodSecurityContext) *SeccompProfile { return v.SeccompProfile }).(SeccompProfilePtrOutput)
 }
 
-// A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+// A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
 func (o PodSecurityContextOutput) SupplementalGroups() pulumi.IntArrayOutput {
 	return o.ApplyT(func(v PodSecurityContext) []int { return v.SupplementalGroups }).(pulumi.IntArrayOutput)
+}
+
+// Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+//
+// Possible enum values:
+//   - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+//   - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
+func (o PodSecurityContextOutput) SupplementalGroupsPolicy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PodSecurityContext) *string { return v.SupplementalGroupsPolicy }).(pulumi.StringPtrOutput)
 }
 
 // Sysctls hold a list of namespaced sysctls used for the pod. Pods with unsupported sysctls (by the container runtime) might fail to launch. Note that this field cannot be set when spec.os.name is windows.
@@ -13631,6 +15970,16 @@ func (o PodSecurityContextPtrOutput) Elem() PodSecurityContextOutput {
 	}).(PodSecurityContextOutput)
 }
 
+// appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+func (o PodSecurityContextPtrOutput) AppArmorProfile() AppArmorProfilePtrOutput {
+	return o.ApplyT(func(v *PodSecurityContext) *AppArmorProfile {
+		if v == nil {
+			return nil
+		}
+		return v.AppArmorProfile
+	}).(AppArmorProfilePtrOutput)
+}
+
 // A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
 //
 // 1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
@@ -13646,6 +15995,10 @@ func (o PodSecurityContextPtrOutput) FsGroup() pulumi.IntPtrOutput {
 }
 
 // fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+//
+// Possible enum values:
+//   - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+//   - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
 func (o PodSecurityContextPtrOutput) FsGroupChangePolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PodSecurityContext) *string {
 		if v == nil {
@@ -13685,6 +16038,26 @@ func (o PodSecurityContextPtrOutput) RunAsUser() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
+// seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+//
+// "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+//
+// "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+//
+// If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+//
+// This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+//
+// All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+func (o PodSecurityContextPtrOutput) SeLinuxChangePolicy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodSecurityContext) *string {
+		if v == nil {
+			return nil
+		}
+		return v.SeLinuxChangePolicy
+	}).(pulumi.StringPtrOutput)
+}
+
 // The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
 func (o PodSecurityContextPtrOutput) SeLinuxOptions() SELinuxOptionsPtrOutput {
 	return o.ApplyT(func(v *PodSecurityContext) *SELinuxOptions {
@@ -13705,7 +16078,7 @@ func (o PodSecurityContextPtrOutput) SeccompProfile() SeccompProfilePtrOutput {
 	}).(SeccompProfilePtrOutput)
 }
 
-// A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+// A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
 func (o PodSecurityContextPtrOutput) SupplementalGroups() pulumi.IntArrayOutput {
 	return o.ApplyT(func(v *PodSecurityContext) []int {
 		if v == nil {
@@ -13713,6 +16086,20 @@ func (o PodSecurityContextPtrOutput) SupplementalGroups() pulumi.IntArrayOutput 
 		}
 		return v.SupplementalGroups
 	}).(pulumi.IntArrayOutput)
+}
+
+// Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+//
+// Possible enum values:
+//   - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+//   - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
+func (o PodSecurityContextPtrOutput) SupplementalGroupsPolicy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodSecurityContext) *string {
+		if v == nil {
+			return nil
+		}
+		return v.SupplementalGroupsPolicy
+	}).(pulumi.StringPtrOutput)
 }
 
 // Sysctls hold a list of namespaced sysctls used for the pod. Pods with unsupported sysctls (by the container runtime) might fail to launch. Note that this field cannot be set when spec.os.name is windows.
@@ -13743,21 +16130,27 @@ type PodSpec struct {
 	Affinity *Affinity `pulumi:"affinity"`
 	// AutomountServiceAccountToken indicates whether a service account token should be automatically mounted.
 	AutomountServiceAccountToken *bool `pulumi:"automountServiceAccountToken"`
-	// List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+	// Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
 	Containers []Container `pulumi:"containers"`
 	// Specifies the DNS parameters of a pod. Parameters specified here will be merged to the generated DNS configuration based on DNSPolicy.
 	DnsConfig *PodDNSConfig `pulumi:"dnsConfig"`
 	// Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+	//
+	// Possible enum values:
+	//  - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+	//  - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+	//  - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+	//  - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
 	DnsPolicy *string `pulumi:"dnsPolicy"`
 	// EnableServiceLinks indicates whether information about services should be injected into pod's environment variables, matching the syntax of Docker links. Optional: Defaults to true.
 	EnableServiceLinks *bool `pulumi:"enableServiceLinks"`
 	// List of ephemeral containers run in this pod. Ephemeral containers may be run in an existing pod to perform user-initiated actions such as debugging. This list cannot be specified when creating a pod, and it cannot be modified by updating the pod spec. In order to add an ephemeral container to an existing pod, use the pod's ephemeralcontainers subresource.
 	EphemeralContainers []EphemeralContainer `pulumi:"ephemeralContainers"`
-	// HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+	// HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
 	HostAliases []HostAlias `pulumi:"hostAliases"`
 	// Use the host's ipc namespace. Optional: Default to false.
 	HostIPC *bool `pulumi:"hostIPC"`
-	// Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+	// Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
 	HostNetwork *bool `pulumi:"hostNetwork"`
 	// Use the host's pid namespace. Optional: Default to false.
 	HostPID *bool `pulumi:"hostPID"`
@@ -13765,11 +16158,15 @@ type PodSpec struct {
 	HostUsers *bool `pulumi:"hostUsers"`
 	// Specifies the hostname of the Pod If not specified, the pod's hostname will be set to a system-defined value.
 	Hostname *string `pulumi:"hostname"`
+	// HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+	//
+	// This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+	HostnameOverride *string `pulumi:"hostnameOverride"`
 	// ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
 	ImagePullSecrets []LocalObjectReference `pulumi:"imagePullSecrets"`
-	// List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+	// List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
 	InitContainers []Container `pulumi:"initContainers"`
-	// NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+	// NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
 	NodeName *string `pulumi:"nodeName"`
 	// NodeSelector is a selector which must be true for the pod to fit on a node. Selector which must match a node's labels for the pod to be scheduled on that node. More info: https://kubernetes.io/docs/concepts/configuration/assign-pod-node/
 	NodeSelector map[string]string `pulumi:"nodeSelector"`
@@ -13777,11 +16174,15 @@ type PodSpec struct {
 	//
 	// If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
 	//
-	// If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+	// If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
 	Os *PodOS `pulumi:"os"`
 	// Overhead represents the resource overhead associated with running a pod for a given RuntimeClass. This field will be autopopulated at admission time by the RuntimeClass admission controller. If the RuntimeClass admission controller is enabled, overhead must not be set in Pod create requests. The RuntimeClass admission controller will reject Pod create requests which have the overhead already set. If RuntimeClass is configured and selected in the PodSpec, Overhead will be set to the value defined in the corresponding RuntimeClass, otherwise it will remain unset and treated as zero. More info: https://git.k8s.io/enhancements/keps/sig-node/688-pod-overhead/README.md
 	Overhead map[string]string `pulumi:"overhead"`
 	// PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+	//
+	// Possible enum values:
+	//  - `"Never"` means that pod never preempts other pods with lower priority.
+	//  - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
 	PreemptionPolicy *string `pulumi:"preemptionPolicy"`
 	// The priority value. Various system components use this field to find the priority of the pod. When Priority Admission Controller is enabled, it prevents users from setting this field. The admission controller populates this field from PriorityClassName. The higher the value, the higher the priority.
 	Priority *int `pulumi:"priority"`
@@ -13795,7 +16196,18 @@ type PodSpec struct {
 	//
 	// This field is immutable.
 	ResourceClaims []PodResourceClaim `pulumi:"resourceClaims"`
+	// Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+	//
+	// This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+	//
+	// This is an alpha field and requires enabling the PodLevelResources feature gate.
+	Resources *ResourceRequirements `pulumi:"resources"`
 	// Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+	//
+	// Possible enum values:
+	//  - `"Always"`
+	//  - `"Never"`
+	//  - `"OnFailure"`
 	RestartPolicy *string `pulumi:"restartPolicy"`
 	// RuntimeClassName refers to a RuntimeClass object in the node.k8s.io group, which should be used to run this pod.  If no RuntimeClass resource matches the named class, the pod will not be run. If unset or empty, the "legacy" RuntimeClass will be used, which is an implicit class with an empty definition that uses the default runtime handler. More info: https://git.k8s.io/enhancements/keps/sig-node/585-runtime-class
 	RuntimeClassName *string `pulumi:"runtimeClassName"`
@@ -13804,16 +16216,14 @@ type PodSpec struct {
 	// SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
 	//
 	// SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-	//
-	// This is a beta feature enabled by the PodSchedulingReadiness feature gate.
 	SchedulingGates []PodSchedulingGate `pulumi:"schedulingGates"`
 	// SecurityContext holds pod-level security attributes and common container settings. Optional: Defaults to empty.  See type description for default values of each field.
 	SecurityContext *PodSecurityContext `pulumi:"securityContext"`
-	// DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+	// DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
 	ServiceAccount *string `pulumi:"serviceAccount"`
 	// ServiceAccountName is the name of the ServiceAccount to use to run this pod. More info: https://kubernetes.io/docs/tasks/configure-pod-container/configure-service-account/
 	ServiceAccountName *string `pulumi:"serviceAccountName"`
-	// If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Services\Tcpip\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+	// If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
 	SetHostnameAsFQDN *bool `pulumi:"setHostnameAsFQDN"`
 	// Share a single process namespace between all of the containers in a pod. When this is set containers will be able to view and signal processes from other containers in the same pod, and the first process in each container will not be assigned PID 1. HostPID and ShareProcessNamespace cannot both be set. Optional: Default to false.
 	ShareProcessNamespace *bool `pulumi:"shareProcessNamespace"`
@@ -13848,21 +16258,27 @@ type PodSpecArgs struct {
 	Affinity AffinityPtrInput `pulumi:"affinity"`
 	// AutomountServiceAccountToken indicates whether a service account token should be automatically mounted.
 	AutomountServiceAccountToken pulumi.BoolPtrInput `pulumi:"automountServiceAccountToken"`
-	// List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+	// Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
 	Containers ContainerArrayInput `pulumi:"containers"`
 	// Specifies the DNS parameters of a pod. Parameters specified here will be merged to the generated DNS configuration based on DNSPolicy.
 	DnsConfig PodDNSConfigPtrInput `pulumi:"dnsConfig"`
 	// Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+	//
+	// Possible enum values:
+	//  - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+	//  - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+	//  - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+	//  - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
 	DnsPolicy pulumi.StringPtrInput `pulumi:"dnsPolicy"`
 	// EnableServiceLinks indicates whether information about services should be injected into pod's environment variables, matching the syntax of Docker links. Optional: Defaults to true.
 	EnableServiceLinks pulumi.BoolPtrInput `pulumi:"enableServiceLinks"`
 	// List of ephemeral containers run in this pod. Ephemeral containers may be run in an existing pod to perform user-initiated actions such as debugging. This list cannot be specified when creating a pod, and it cannot be modified by updating the pod spec. In order to add an ephemeral container to an existing pod, use the pod's ephemeralcontainers subresource.
 	EphemeralContainers EphemeralContainerArrayInput `pulumi:"ephemeralContainers"`
-	// HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+	// HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
 	HostAliases HostAliasArrayInput `pulumi:"hostAliases"`
 	// Use the host's ipc namespace. Optional: Default to false.
 	HostIPC pulumi.BoolPtrInput `pulumi:"hostIPC"`
-	// Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+	// Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
 	HostNetwork pulumi.BoolPtrInput `pulumi:"hostNetwork"`
 	// Use the host's pid namespace. Optional: Default to false.
 	HostPID pulumi.BoolPtrInput `pulumi:"hostPID"`
@@ -13870,11 +16286,15 @@ type PodSpecArgs struct {
 	HostUsers pulumi.BoolPtrInput `pulumi:"hostUsers"`
 	// Specifies the hostname of the Pod If not specified, the pod's hostname will be set to a system-defined value.
 	Hostname pulumi.StringPtrInput `pulumi:"hostname"`
+	// HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+	//
+	// This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+	HostnameOverride pulumi.StringPtrInput `pulumi:"hostnameOverride"`
 	// ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
 	ImagePullSecrets LocalObjectReferenceArrayInput `pulumi:"imagePullSecrets"`
-	// List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+	// List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
 	InitContainers ContainerArrayInput `pulumi:"initContainers"`
-	// NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+	// NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
 	NodeName pulumi.StringPtrInput `pulumi:"nodeName"`
 	// NodeSelector is a selector which must be true for the pod to fit on a node. Selector which must match a node's labels for the pod to be scheduled on that node. More info: https://kubernetes.io/docs/concepts/configuration/assign-pod-node/
 	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
@@ -13882,11 +16302,15 @@ type PodSpecArgs struct {
 	//
 	// If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
 	//
-	// If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+	// If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
 	Os PodOSPtrInput `pulumi:"os"`
 	// Overhead represents the resource overhead associated with running a pod for a given RuntimeClass. This field will be autopopulated at admission time by the RuntimeClass admission controller. If the RuntimeClass admission controller is enabled, overhead must not be set in Pod create requests. The RuntimeClass admission controller will reject Pod create requests which have the overhead already set. If RuntimeClass is configured and selected in the PodSpec, Overhead will be set to the value defined in the corresponding RuntimeClass, otherwise it will remain unset and treated as zero. More info: https://git.k8s.io/enhancements/keps/sig-node/688-pod-overhead/README.md
 	Overhead pulumi.StringMapInput `pulumi:"overhead"`
 	// PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+	//
+	// Possible enum values:
+	//  - `"Never"` means that pod never preempts other pods with lower priority.
+	//  - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
 	PreemptionPolicy pulumi.StringPtrInput `pulumi:"preemptionPolicy"`
 	// The priority value. Various system components use this field to find the priority of the pod. When Priority Admission Controller is enabled, it prevents users from setting this field. The admission controller populates this field from PriorityClassName. The higher the value, the higher the priority.
 	Priority pulumi.IntPtrInput `pulumi:"priority"`
@@ -13900,7 +16324,18 @@ type PodSpecArgs struct {
 	//
 	// This field is immutable.
 	ResourceClaims PodResourceClaimArrayInput `pulumi:"resourceClaims"`
+	// Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+	//
+	// This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+	//
+	// This is an alpha field and requires enabling the PodLevelResources feature gate.
+	Resources ResourceRequirementsPtrInput `pulumi:"resources"`
 	// Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+	//
+	// Possible enum values:
+	//  - `"Always"`
+	//  - `"Never"`
+	//  - `"OnFailure"`
 	RestartPolicy pulumi.StringPtrInput `pulumi:"restartPolicy"`
 	// RuntimeClassName refers to a RuntimeClass object in the node.k8s.io group, which should be used to run this pod.  If no RuntimeClass resource matches the named class, the pod will not be run. If unset or empty, the "legacy" RuntimeClass will be used, which is an implicit class with an empty definition that uses the default runtime handler. More info: https://git.k8s.io/enhancements/keps/sig-node/585-runtime-class
 	RuntimeClassName pulumi.StringPtrInput `pulumi:"runtimeClassName"`
@@ -13909,16 +16344,14 @@ type PodSpecArgs struct {
 	// SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
 	//
 	// SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-	//
-	// This is a beta feature enabled by the PodSchedulingReadiness feature gate.
 	SchedulingGates PodSchedulingGateArrayInput `pulumi:"schedulingGates"`
 	// SecurityContext holds pod-level security attributes and common container settings. Optional: Defaults to empty.  See type description for default values of each field.
 	SecurityContext PodSecurityContextPtrInput `pulumi:"securityContext"`
-	// DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+	// DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
 	ServiceAccount pulumi.StringPtrInput `pulumi:"serviceAccount"`
 	// ServiceAccountName is the name of the ServiceAccount to use to run this pod. More info: https://kubernetes.io/docs/tasks/configure-pod-container/configure-service-account/
 	ServiceAccountName pulumi.StringPtrInput `pulumi:"serviceAccountName"`
-	// If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Services\Tcpip\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+	// If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
 	SetHostnameAsFQDN pulumi.BoolPtrInput `pulumi:"setHostnameAsFQDN"`
 	// Share a single process namespace between all of the containers in a pod. When this is set containers will be able to view and signal processes from other containers in the same pod, and the first process in each container will not be assigned PID 1. HostPID and ShareProcessNamespace cannot both be set. Optional: Default to false.
 	ShareProcessNamespace pulumi.BoolPtrInput `pulumi:"shareProcessNamespace"`
@@ -14027,7 +16460,7 @@ func (o PodSpecOutput) AutomountServiceAccountToken() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v PodSpec) *bool { return v.AutomountServiceAccountToken }).(pulumi.BoolPtrOutput)
 }
 
-// List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+// Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
 func (o PodSpecOutput) Containers() ContainerArrayOutput {
 	return o.ApplyT(func(v PodSpec) []Container { return v.Containers }).(ContainerArrayOutput)
 }
@@ -14038,6 +16471,12 @@ func (o PodSpecOutput) DnsConfig() PodDNSConfigPtrOutput {
 }
 
 // Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+//
+// Possible enum values:
+//   - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+//   - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+//   - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+//   - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
 func (o PodSpecOutput) DnsPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodSpec) *string { return v.DnsPolicy }).(pulumi.StringPtrOutput)
 }
@@ -14052,7 +16491,7 @@ func (o PodSpecOutput) EphemeralContainers() EphemeralContainerArrayOutput {
 	return o.ApplyT(func(v PodSpec) []EphemeralContainer { return v.EphemeralContainers }).(EphemeralContainerArrayOutput)
 }
 
-// HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+// HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
 func (o PodSpecOutput) HostAliases() HostAliasArrayOutput {
 	return o.ApplyT(func(v PodSpec) []HostAlias { return v.HostAliases }).(HostAliasArrayOutput)
 }
@@ -14062,7 +16501,7 @@ func (o PodSpecOutput) HostIPC() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v PodSpec) *bool { return v.HostIPC }).(pulumi.BoolPtrOutput)
 }
 
-// Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+// Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
 func (o PodSpecOutput) HostNetwork() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v PodSpec) *bool { return v.HostNetwork }).(pulumi.BoolPtrOutput)
 }
@@ -14082,17 +16521,24 @@ func (o PodSpecOutput) Hostname() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodSpec) *string { return v.Hostname }).(pulumi.StringPtrOutput)
 }
 
+// HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+//
+// This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+func (o PodSpecOutput) HostnameOverride() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PodSpec) *string { return v.HostnameOverride }).(pulumi.StringPtrOutput)
+}
+
 // ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
 func (o PodSpecOutput) ImagePullSecrets() LocalObjectReferenceArrayOutput {
 	return o.ApplyT(func(v PodSpec) []LocalObjectReference { return v.ImagePullSecrets }).(LocalObjectReferenceArrayOutput)
 }
 
-// List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+// List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
 func (o PodSpecOutput) InitContainers() ContainerArrayOutput {
 	return o.ApplyT(func(v PodSpec) []Container { return v.InitContainers }).(ContainerArrayOutput)
 }
 
-// NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+// NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
 func (o PodSpecOutput) NodeName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodSpec) *string { return v.NodeName }).(pulumi.StringPtrOutput)
 }
@@ -14106,7 +16552,7 @@ func (o PodSpecOutput) NodeSelector() pulumi.StringMapOutput {
 //
 // If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
 //
-// If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+// If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
 func (o PodSpecOutput) Os() PodOSPtrOutput {
 	return o.ApplyT(func(v PodSpec) *PodOS { return v.Os }).(PodOSPtrOutput)
 }
@@ -14117,6 +16563,10 @@ func (o PodSpecOutput) Overhead() pulumi.StringMapOutput {
 }
 
 // PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+//
+// Possible enum values:
+//   - `"Never"` means that pod never preempts other pods with lower priority.
+//   - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
 func (o PodSpecOutput) PreemptionPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodSpec) *string { return v.PreemptionPolicy }).(pulumi.StringPtrOutput)
 }
@@ -14145,7 +16595,21 @@ func (o PodSpecOutput) ResourceClaims() PodResourceClaimArrayOutput {
 	return o.ApplyT(func(v PodSpec) []PodResourceClaim { return v.ResourceClaims }).(PodResourceClaimArrayOutput)
 }
 
+// Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+//
+// This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+//
+// This is an alpha field and requires enabling the PodLevelResources feature gate.
+func (o PodSpecOutput) Resources() ResourceRequirementsPtrOutput {
+	return o.ApplyT(func(v PodSpec) *ResourceRequirements { return v.Resources }).(ResourceRequirementsPtrOutput)
+}
+
 // Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+//
+// Possible enum values:
+//   - `"Always"`
+//   - `"Never"`
+//   - `"OnFailure"`
 func (o PodSpecOutput) RestartPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodSpec) *string { return v.RestartPolicy }).(pulumi.StringPtrOutput)
 }
@@ -14163,8 +16627,6 @@ func (o PodSpecOutput) SchedulerName() pulumi.StringPtrOutput {
 // SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
 //
 // SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-//
-// This is a beta feature enabled by the PodSchedulingReadiness feature gate.
 func (o PodSpecOutput) SchedulingGates() PodSchedulingGateArrayOutput {
 	return o.ApplyT(func(v PodSpec) []PodSchedulingGate { return v.SchedulingGates }).(PodSchedulingGateArrayOutput)
 }
@@ -14174,7 +16636,7 @@ func (o PodSpecOutput) SecurityContext() PodSecurityContextPtrOutput {
 	return o.ApplyT(func(v PodSpec) *PodSecurityContext { return v.SecurityContext }).(PodSecurityContextPtrOutput)
 }
 
-// DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+// DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
 func (o PodSpecOutput) ServiceAccount() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodSpec) *string { return v.ServiceAccount }).(pulumi.StringPtrOutput)
 }
@@ -14184,7 +16646,7 @@ func (o PodSpecOutput) ServiceAccountName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v PodSpec) *string { return v.ServiceAccountName }).(pulumi.StringPtrOutput)
 }
 
-// If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Services\Tcpip\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+// If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
 func (o PodSpecOutput) SetHostnameAsFQDN() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v PodSpec) *bool { return v.SetHostnameAsFQDN }).(pulumi.BoolPtrOutput)
 }
@@ -14273,7 +16735,7 @@ func (o PodSpecPtrOutput) AutomountServiceAccountToken() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+// Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
 func (o PodSpecPtrOutput) Containers() ContainerArrayOutput {
 	return o.ApplyT(func(v *PodSpec) []Container {
 		if v == nil {
@@ -14294,6 +16756,12 @@ func (o PodSpecPtrOutput) DnsConfig() PodDNSConfigPtrOutput {
 }
 
 // Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+//
+// Possible enum values:
+//   - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+//   - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+//   - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+//   - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
 func (o PodSpecPtrOutput) DnsPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PodSpec) *string {
 		if v == nil {
@@ -14323,7 +16791,7 @@ func (o PodSpecPtrOutput) EphemeralContainers() EphemeralContainerArrayOutput {
 	}).(EphemeralContainerArrayOutput)
 }
 
-// HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+// HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
 func (o PodSpecPtrOutput) HostAliases() HostAliasArrayOutput {
 	return o.ApplyT(func(v *PodSpec) []HostAlias {
 		if v == nil {
@@ -14343,7 +16811,7 @@ func (o PodSpecPtrOutput) HostIPC() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+// Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
 func (o PodSpecPtrOutput) HostNetwork() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *PodSpec) *bool {
 		if v == nil {
@@ -14383,6 +16851,18 @@ func (o PodSpecPtrOutput) Hostname() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+//
+// This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+func (o PodSpecPtrOutput) HostnameOverride() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *PodSpec) *string {
+		if v == nil {
+			return nil
+		}
+		return v.HostnameOverride
+	}).(pulumi.StringPtrOutput)
+}
+
 // ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
 func (o PodSpecPtrOutput) ImagePullSecrets() LocalObjectReferenceArrayOutput {
 	return o.ApplyT(func(v *PodSpec) []LocalObjectReference {
@@ -14393,7 +16873,7 @@ func (o PodSpecPtrOutput) ImagePullSecrets() LocalObjectReferenceArrayOutput {
 	}).(LocalObjectReferenceArrayOutput)
 }
 
-// List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+// List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
 func (o PodSpecPtrOutput) InitContainers() ContainerArrayOutput {
 	return o.ApplyT(func(v *PodSpec) []Container {
 		if v == nil {
@@ -14403,7 +16883,7 @@ func (o PodSpecPtrOutput) InitContainers() ContainerArrayOutput {
 	}).(ContainerArrayOutput)
 }
 
-// NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+// NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
 func (o PodSpecPtrOutput) NodeName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PodSpec) *string {
 		if v == nil {
@@ -14427,7 +16907,7 @@ func (o PodSpecPtrOutput) NodeSelector() pulumi.StringMapOutput {
 //
 // If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
 //
-// If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+// If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
 func (o PodSpecPtrOutput) Os() PodOSPtrOutput {
 	return o.ApplyT(func(v *PodSpec) *PodOS {
 		if v == nil {
@@ -14448,6 +16928,10 @@ func (o PodSpecPtrOutput) Overhead() pulumi.StringMapOutput {
 }
 
 // PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+//
+// Possible enum values:
+//   - `"Never"` means that pod never preempts other pods with lower priority.
+//   - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
 func (o PodSpecPtrOutput) PreemptionPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PodSpec) *string {
 		if v == nil {
@@ -14501,7 +16985,26 @@ func (o PodSpecPtrOutput) ResourceClaims() PodResourceClaimArrayOutput {
 	}).(PodResourceClaimArrayOutput)
 }
 
+// Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+//
+// This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+//
+// This is an alpha field and requires enabling the PodLevelResources feature gate.
+func (o PodSpecPtrOutput) Resources() ResourceRequirementsPtrOutput {
+	return o.ApplyT(func(v *PodSpec) *ResourceRequirements {
+		if v == nil {
+			return nil
+		}
+		return v.Resources
+	}).(ResourceRequirementsPtrOutput)
+}
+
 // Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+//
+// Possible enum values:
+//   - `"Always"`
+//   - `"Never"`
+//   - `"OnFailure"`
 func (o PodSpecPtrOutput) RestartPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PodSpec) *string {
 		if v == nil {
@@ -14534,8 +17037,6 @@ func (o PodSpecPtrOutput) SchedulerName() pulumi.StringPtrOutput {
 // SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
 //
 // SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-//
-// This is a beta feature enabled by the PodSchedulingReadiness feature gate.
 func (o PodSpecPtrOutput) SchedulingGates() PodSchedulingGateArrayOutput {
 	return o.ApplyT(func(v *PodSpec) []PodSchedulingGate {
 		if v == nil {
@@ -14555,7 +17056,7 @@ func (o PodSpecPtrOutput) SecurityContext() PodSecurityContextPtrOutput {
 	}).(PodSecurityContextPtrOutput)
 }
 
-// DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+// DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
 func (o PodSpecPtrOutput) ServiceAccount() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *PodSpec) *string {
 		if v == nil {
@@ -14575,7 +17076,7 @@ func (o PodSpecPtrOutput) ServiceAccountName() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Services\Tcpip\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+// If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
 func (o PodSpecPtrOutput) SetHostnameAsFQDN() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *PodSpec) *bool {
 		if v == nil {
@@ -14684,6 +17185,47 @@ func (i PodTemplateSpecArgs) ToPodTemplateSpecOutputWithContext(ctx context.Cont
 	return pulumi.ToOutputWithContext(ctx, i).(PodTemplateSpecOutput)
 }
 
+func (i PodTemplateSpecArgs) ToPodTemplateSpecPtrOutput() PodTemplateSpecPtrOutput {
+	return i.ToPodTemplateSpecPtrOutputWithContext(context.Background())
+}
+
+func (i PodTemplateSpecArgs) ToPodTemplateSpecPtrOutputWithContext(ctx context.Context) PodTemplateSpecPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PodTemplateSpecOutput).ToPodTemplateSpecPtrOutputWithContext(ctx)
+}
+
+// PodTemplateSpecPtrInput is an input type that accepts PodTemplateSpecArgs, PodTemplateSpecPtr and PodTemplateSpecPtrOutput values.
+// You can construct a concrete instance of `PodTemplateSpecPtrInput` via:
+//
+//	        PodTemplateSpecArgs{...}
+//
+//	or:
+//
+//	        nil
+type PodTemplateSpecPtrInput interface {
+	pulumi.Input
+
+	ToPodTemplateSpecPtrOutput() PodTemplateSpecPtrOutput
+	ToPodTemplateSpecPtrOutputWithContext(context.Context) PodTemplateSpecPtrOutput
+}
+
+type podTemplateSpecPtrType PodTemplateSpecArgs
+
+func PodTemplateSpecPtr(v *PodTemplateSpecArgs) PodTemplateSpecPtrInput {
+	return (*podTemplateSpecPtrType)(v)
+}
+
+func (*podTemplateSpecPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**PodTemplateSpec)(nil)).Elem()
+}
+
+func (i *podTemplateSpecPtrType) ToPodTemplateSpecPtrOutput() PodTemplateSpecPtrOutput {
+	return i.ToPodTemplateSpecPtrOutputWithContext(context.Background())
+}
+
+func (i *podTemplateSpecPtrType) ToPodTemplateSpecPtrOutputWithContext(ctx context.Context) PodTemplateSpecPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PodTemplateSpecPtrOutput)
+}
+
 // PodTemplateSpec describes the data a pod should have when created from a template
 type PodTemplateSpecOutput struct{ *pulumi.OutputState }
 
@@ -14699,6 +17241,16 @@ func (o PodTemplateSpecOutput) ToPodTemplateSpecOutputWithContext(ctx context.Co
 	return o
 }
 
+func (o PodTemplateSpecOutput) ToPodTemplateSpecPtrOutput() PodTemplateSpecPtrOutput {
+	return o.ToPodTemplateSpecPtrOutputWithContext(context.Background())
+}
+
+func (o PodTemplateSpecOutput) ToPodTemplateSpecPtrOutputWithContext(ctx context.Context) PodTemplateSpecPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v PodTemplateSpec) *PodTemplateSpec {
+		return &v
+	}).(PodTemplateSpecPtrOutput)
+}
+
 // Standard object's metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata
 func (o PodTemplateSpecOutput) Metadata() ObjectMetaPtrOutput {
 	return o.ApplyT(func(v PodTemplateSpec) *ObjectMeta { return v.Metadata }).(ObjectMetaPtrOutput)
@@ -14707,6 +17259,50 @@ func (o PodTemplateSpecOutput) Metadata() ObjectMetaPtrOutput {
 // Specification of the desired behavior of the pod. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
 func (o PodTemplateSpecOutput) Spec() PodSpecPtrOutput {
 	return o.ApplyT(func(v PodTemplateSpec) *PodSpec { return v.Spec }).(PodSpecPtrOutput)
+}
+
+type PodTemplateSpecPtrOutput struct{ *pulumi.OutputState }
+
+func (PodTemplateSpecPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**PodTemplateSpec)(nil)).Elem()
+}
+
+func (o PodTemplateSpecPtrOutput) ToPodTemplateSpecPtrOutput() PodTemplateSpecPtrOutput {
+	return o
+}
+
+func (o PodTemplateSpecPtrOutput) ToPodTemplateSpecPtrOutputWithContext(ctx context.Context) PodTemplateSpecPtrOutput {
+	return o
+}
+
+func (o PodTemplateSpecPtrOutput) Elem() PodTemplateSpecOutput {
+	return o.ApplyT(func(v *PodTemplateSpec) PodTemplateSpec {
+		if v != nil {
+			return *v
+		}
+		var ret PodTemplateSpec
+		return ret
+	}).(PodTemplateSpecOutput)
+}
+
+// Standard object's metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata
+func (o PodTemplateSpecPtrOutput) Metadata() ObjectMetaPtrOutput {
+	return o.ApplyT(func(v *PodTemplateSpec) *ObjectMeta {
+		if v == nil {
+			return nil
+		}
+		return v.Metadata
+	}).(ObjectMetaPtrOutput)
+}
+
+// Specification of the desired behavior of the pod. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
+func (o PodTemplateSpecPtrOutput) Spec() PodSpecPtrOutput {
+	return o.ApplyT(func(v *PodTemplateSpec) *PodSpec {
+		if v == nil {
+			return nil
+		}
+		return v.Spec
+	}).(PodSpecPtrOutput)
 }
 
 // PodsMetricSource indicates how to scale on a metric describing each pod in the current scale target (for example, transactions-processed-per-second). The values will be averaged together before being compared to the target value.
@@ -14866,6 +17462,142 @@ func (o PodsMetricSourcePtrOutput) Target() MetricTargetPtrOutput {
 		}
 		return &v.Target
 	}).(MetricTargetPtrOutput)
+}
+
+// PolicyRule holds information that describes a policy rule, but does not contain information about who the rule applies to or which namespace the rule applies to.
+type PolicyRule struct {
+	// APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups are specified, any action requested against one of the enumerated resources in any API group will be allowed. "" represents the core API group and "*" represents all API groups.
+	ApiGroups []string `pulumi:"apiGroups"`
+	// NonResourceURLs is a set of partial urls that a user should have access to.  *s are allowed, but only as the full, final step in the path Since non-resource URLs are not namespaced, this field is only applicable for ClusterRoles referenced from a ClusterRoleBinding. Rules can either apply to API resources (such as "pods" or "secrets") or non-resource URL paths (such as "/api"),  but not both.
+	NonResourceURLs []string `pulumi:"nonResourceURLs"`
+	// ResourceNames is an optional white list of names that the rule applies to.  An empty set means that everything is allowed.
+	ResourceNames []string `pulumi:"resourceNames"`
+	// Resources is a list of resources this rule applies to. '*' represents all resources.
+	Resources []string `pulumi:"resources"`
+	// Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this rule. '*' represents all verbs.
+	Verbs []string `pulumi:"verbs"`
+}
+
+// PolicyRuleInput is an input type that accepts PolicyRuleArgs and PolicyRuleOutput values.
+// You can construct a concrete instance of `PolicyRuleInput` via:
+//
+//	PolicyRuleArgs{...}
+type PolicyRuleInput interface {
+	pulumi.Input
+
+	ToPolicyRuleOutput() PolicyRuleOutput
+	ToPolicyRuleOutputWithContext(context.Context) PolicyRuleOutput
+}
+
+// PolicyRule holds information that describes a policy rule, but does not contain information about who the rule applies to or which namespace the rule applies to.
+type PolicyRuleArgs struct {
+	// APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups are specified, any action requested against one of the enumerated resources in any API group will be allowed. "" represents the core API group and "*" represents all API groups.
+	ApiGroups pulumi.StringArrayInput `pulumi:"apiGroups"`
+	// NonResourceURLs is a set of partial urls that a user should have access to.  *s are allowed, but only as the full, final step in the path Since non-resource URLs are not namespaced, this field is only applicable for ClusterRoles referenced from a ClusterRoleBinding. Rules can either apply to API resources (such as "pods" or "secrets") or non-resource URL paths (such as "/api"),  but not both.
+	NonResourceURLs pulumi.StringArrayInput `pulumi:"nonResourceURLs"`
+	// ResourceNames is an optional white list of names that the rule applies to.  An empty set means that everything is allowed.
+	ResourceNames pulumi.StringArrayInput `pulumi:"resourceNames"`
+	// Resources is a list of resources this rule applies to. '*' represents all resources.
+	Resources pulumi.StringArrayInput `pulumi:"resources"`
+	// Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this rule. '*' represents all verbs.
+	Verbs pulumi.StringArrayInput `pulumi:"verbs"`
+}
+
+func (PolicyRuleArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*PolicyRule)(nil)).Elem()
+}
+
+func (i PolicyRuleArgs) ToPolicyRuleOutput() PolicyRuleOutput {
+	return i.ToPolicyRuleOutputWithContext(context.Background())
+}
+
+func (i PolicyRuleArgs) ToPolicyRuleOutputWithContext(ctx context.Context) PolicyRuleOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PolicyRuleOutput)
+}
+
+// PolicyRuleArrayInput is an input type that accepts PolicyRuleArray and PolicyRuleArrayOutput values.
+// You can construct a concrete instance of `PolicyRuleArrayInput` via:
+//
+//	PolicyRuleArray{ PolicyRuleArgs{...} }
+type PolicyRuleArrayInput interface {
+	pulumi.Input
+
+	ToPolicyRuleArrayOutput() PolicyRuleArrayOutput
+	ToPolicyRuleArrayOutputWithContext(context.Context) PolicyRuleArrayOutput
+}
+
+type PolicyRuleArray []PolicyRuleInput
+
+func (PolicyRuleArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PolicyRule)(nil)).Elem()
+}
+
+func (i PolicyRuleArray) ToPolicyRuleArrayOutput() PolicyRuleArrayOutput {
+	return i.ToPolicyRuleArrayOutputWithContext(context.Background())
+}
+
+func (i PolicyRuleArray) ToPolicyRuleArrayOutputWithContext(ctx context.Context) PolicyRuleArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PolicyRuleArrayOutput)
+}
+
+// PolicyRule holds information that describes a policy rule, but does not contain information about who the rule applies to or which namespace the rule applies to.
+type PolicyRuleOutput struct{ *pulumi.OutputState }
+
+func (PolicyRuleOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PolicyRule)(nil)).Elem()
+}
+
+func (o PolicyRuleOutput) ToPolicyRuleOutput() PolicyRuleOutput {
+	return o
+}
+
+func (o PolicyRuleOutput) ToPolicyRuleOutputWithContext(ctx context.Context) PolicyRuleOutput {
+	return o
+}
+
+// APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups are specified, any action requested against one of the enumerated resources in any API group will be allowed. "" represents the core API group and "*" represents all API groups.
+func (o PolicyRuleOutput) ApiGroups() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v PolicyRule) []string { return v.ApiGroups }).(pulumi.StringArrayOutput)
+}
+
+// NonResourceURLs is a set of partial urls that a user should have access to.  *s are allowed, but only as the full, final step in the path Since non-resource URLs are not namespaced, this field is only applicable for ClusterRoles referenced from a ClusterRoleBinding. Rules can either apply to API resources (such as "pods" or "secrets") or non-resource URL paths (such as "/api"),  but not both.
+func (o PolicyRuleOutput) NonResourceURLs() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v PolicyRule) []string { return v.NonResourceURLs }).(pulumi.StringArrayOutput)
+}
+
+// ResourceNames is an optional white list of names that the rule applies to.  An empty set means that everything is allowed.
+func (o PolicyRuleOutput) ResourceNames() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v PolicyRule) []string { return v.ResourceNames }).(pulumi.StringArrayOutput)
+}
+
+// Resources is a list of resources this rule applies to. '*' represents all resources.
+func (o PolicyRuleOutput) Resources() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v PolicyRule) []string { return v.Resources }).(pulumi.StringArrayOutput)
+}
+
+// Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this rule. '*' represents all verbs.
+func (o PolicyRuleOutput) Verbs() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v PolicyRule) []string { return v.Verbs }).(pulumi.StringArrayOutput)
+}
+
+type PolicyRuleArrayOutput struct{ *pulumi.OutputState }
+
+func (PolicyRuleArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PolicyRule)(nil)).Elem()
+}
+
+func (o PolicyRuleArrayOutput) ToPolicyRuleArrayOutput() PolicyRuleArrayOutput {
+	return o
+}
+
+func (o PolicyRuleArrayOutput) ToPolicyRuleArrayOutputWithContext(ctx context.Context) PolicyRuleArrayOutput {
+	return o
+}
+
+func (o PolicyRuleArrayOutput) Index(i pulumi.IntInput) PolicyRuleOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) PolicyRule {
+		return vs[0].([]PolicyRule)[vs[1].(int)]
+	}).(PolicyRuleOutput)
 }
 
 // PortworxVolumeSource represents a Portworx volume resource.
@@ -15157,13 +17889,13 @@ func (o PreferredSchedulingTermArrayOutput) Index(i pulumi.IntInput) PreferredSc
 
 // Probe describes a health check to be performed against a container to determine whether it is alive or ready to receive traffic.
 type Probe struct {
-	// Exec specifies the action to take.
+	// Exec specifies a command to execute in the container.
 	Exec *ExecAction `pulumi:"exec"`
 	// Minimum consecutive failures for the probe to be considered failed after having succeeded. Defaults to 3. Minimum value is 1.
 	FailureThreshold *int `pulumi:"failureThreshold"`
-	// GRPC specifies an action involving a GRPC port.
+	// GRPC specifies a GRPC HealthCheckRequest.
 	Grpc *GRPCAction `pulumi:"grpc"`
-	// HTTPGet specifies the http request to perform.
+	// HTTPGet specifies an HTTP GET request to perform.
 	HttpGet *HTTPGetAction `pulumi:"httpGet"`
 	// Number of seconds after the container has started before liveness probes are initiated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
 	InitialDelaySeconds *int `pulumi:"initialDelaySeconds"`
@@ -15171,7 +17903,7 @@ type Probe struct {
 	PeriodSeconds *int `pulumi:"periodSeconds"`
 	// Minimum consecutive successes for the probe to be considered successful after having failed. Defaults to 1. Must be 1 for liveness and startup. Minimum value is 1.
 	SuccessThreshold *int `pulumi:"successThreshold"`
-	// TCPSocket specifies an action involving a TCP port.
+	// TCPSocket specifies a connection to a TCP port.
 	TcpSocket *TCPSocketAction `pulumi:"tcpSocket"`
 	// Optional duration in seconds the pod needs to terminate gracefully upon probe failure. The grace period is the duration in seconds after the processes running in the pod are sent a termination signal and the time when the processes are forcibly halted with a kill signal. Set this value longer than the expected cleanup time for your process. If this value is nil, the pod's terminationGracePeriodSeconds will be used. Otherwise, this value overrides the value provided by the pod spec. Value must be non-negative integer. The value zero indicates stop immediately via the kill signal (no opportunity to shut down). This is a beta field and requires enabling ProbeTerminationGracePeriod feature gate. Minimum value is 1. spec.terminationGracePeriodSeconds is used if unset.
 	TerminationGracePeriodSeconds *int `pulumi:"terminationGracePeriodSeconds"`
@@ -15192,13 +17924,13 @@ type ProbeInput interface {
 
 // Probe describes a health check to be performed against a container to determine whether it is alive or ready to receive traffic.
 type ProbeArgs struct {
-	// Exec specifies the action to take.
+	// Exec specifies a command to execute in the container.
 	Exec ExecActionPtrInput `pulumi:"exec"`
 	// Minimum consecutive failures for the probe to be considered failed after having succeeded. Defaults to 3. Minimum value is 1.
 	FailureThreshold pulumi.IntPtrInput `pulumi:"failureThreshold"`
-	// GRPC specifies an action involving a GRPC port.
+	// GRPC specifies a GRPC HealthCheckRequest.
 	Grpc GRPCActionPtrInput `pulumi:"grpc"`
-	// HTTPGet specifies the http request to perform.
+	// HTTPGet specifies an HTTP GET request to perform.
 	HttpGet HTTPGetActionPtrInput `pulumi:"httpGet"`
 	// Number of seconds after the container has started before liveness probes are initiated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
 	InitialDelaySeconds pulumi.IntPtrInput `pulumi:"initialDelaySeconds"`
@@ -15206,7 +17938,7 @@ type ProbeArgs struct {
 	PeriodSeconds pulumi.IntPtrInput `pulumi:"periodSeconds"`
 	// Minimum consecutive successes for the probe to be considered successful after having failed. Defaults to 1. Must be 1 for liveness and startup. Minimum value is 1.
 	SuccessThreshold pulumi.IntPtrInput `pulumi:"successThreshold"`
-	// TCPSocket specifies an action involving a TCP port.
+	// TCPSocket specifies a connection to a TCP port.
 	TcpSocket TCPSocketActionPtrInput `pulumi:"tcpSocket"`
 	// Optional duration in seconds the pod needs to terminate gracefully upon probe failure. The grace period is the duration in seconds after the processes running in the pod are sent a termination signal and the time when the processes are forcibly halted with a kill signal. Set this value longer than the expected cleanup time for your process. If this value is nil, the pod's terminationGracePeriodSeconds will be used. Otherwise, this value overrides the value provided by the pod spec. Value must be non-negative integer. The value zero indicates stop immediately via the kill signal (no opportunity to shut down). This is a beta field and requires enabling ProbeTerminationGracePeriod feature gate. Minimum value is 1. spec.terminationGracePeriodSeconds is used if unset.
 	TerminationGracePeriodSeconds pulumi.IntPtrInput `pulumi:"terminationGracePeriodSeconds"`
@@ -15292,7 +18024,7 @@ func (o ProbeOutput) ToProbePtrOutputWithContext(ctx context.Context) ProbePtrOu
 	}).(ProbePtrOutput)
 }
 
-// Exec specifies the action to take.
+// Exec specifies a command to execute in the container.
 func (o ProbeOutput) Exec() ExecActionPtrOutput {
 	return o.ApplyT(func(v Probe) *ExecAction { return v.Exec }).(ExecActionPtrOutput)
 }
@@ -15302,12 +18034,12 @@ func (o ProbeOutput) FailureThreshold() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Probe) *int { return v.FailureThreshold }).(pulumi.IntPtrOutput)
 }
 
-// GRPC specifies an action involving a GRPC port.
+// GRPC specifies a GRPC HealthCheckRequest.
 func (o ProbeOutput) Grpc() GRPCActionPtrOutput {
 	return o.ApplyT(func(v Probe) *GRPCAction { return v.Grpc }).(GRPCActionPtrOutput)
 }
 
-// HTTPGet specifies the http request to perform.
+// HTTPGet specifies an HTTP GET request to perform.
 func (o ProbeOutput) HttpGet() HTTPGetActionPtrOutput {
 	return o.ApplyT(func(v Probe) *HTTPGetAction { return v.HttpGet }).(HTTPGetActionPtrOutput)
 }
@@ -15327,7 +18059,7 @@ func (o ProbeOutput) SuccessThreshold() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Probe) *int { return v.SuccessThreshold }).(pulumi.IntPtrOutput)
 }
 
-// TCPSocket specifies an action involving a TCP port.
+// TCPSocket specifies a connection to a TCP port.
 func (o ProbeOutput) TcpSocket() TCPSocketActionPtrOutput {
 	return o.ApplyT(func(v Probe) *TCPSocketAction { return v.TcpSocket }).(TCPSocketActionPtrOutput)
 }
@@ -15366,7 +18098,7 @@ func (o ProbePtrOutput) Elem() ProbeOutput {
 	}).(ProbeOutput)
 }
 
-// Exec specifies the action to take.
+// Exec specifies a command to execute in the container.
 func (o ProbePtrOutput) Exec() ExecActionPtrOutput {
 	return o.ApplyT(func(v *Probe) *ExecAction {
 		if v == nil {
@@ -15386,7 +18118,7 @@ func (o ProbePtrOutput) FailureThreshold() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// GRPC specifies an action involving a GRPC port.
+// GRPC specifies a GRPC HealthCheckRequest.
 func (o ProbePtrOutput) Grpc() GRPCActionPtrOutput {
 	return o.ApplyT(func(v *Probe) *GRPCAction {
 		if v == nil {
@@ -15396,7 +18128,7 @@ func (o ProbePtrOutput) Grpc() GRPCActionPtrOutput {
 	}).(GRPCActionPtrOutput)
 }
 
-// HTTPGet specifies the http request to perform.
+// HTTPGet specifies an HTTP GET request to perform.
 func (o ProbePtrOutput) HttpGet() HTTPGetActionPtrOutput {
 	return o.ApplyT(func(v *Probe) *HTTPGetAction {
 		if v == nil {
@@ -15436,7 +18168,7 @@ func (o ProbePtrOutput) SuccessThreshold() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// TCPSocket specifies an action involving a TCP port.
+// TCPSocket specifies a connection to a TCP port.
 func (o ProbePtrOutput) TcpSocket() TCPSocketActionPtrOutput {
 	return o.ApplyT(func(v *Probe) *TCPSocketAction {
 		if v == nil {
@@ -15470,7 +18202,7 @@ func (o ProbePtrOutput) TimeoutSeconds() pulumi.IntPtrOutput {
 type ProjectedVolumeSource struct {
 	// defaultMode are the mode bits used to set permissions on created files by default. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. Directories within the path are not affected by this setting. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
 	DefaultMode *int `pulumi:"defaultMode"`
-	// sources is the list of volume projections
+	// sources is the list of volume projections. Each entry in this list handles one source.
 	Sources []VolumeProjection `pulumi:"sources"`
 }
 
@@ -15489,7 +18221,7 @@ type ProjectedVolumeSourceInput interface {
 type ProjectedVolumeSourceArgs struct {
 	// defaultMode are the mode bits used to set permissions on created files by default. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. Directories within the path are not affected by this setting. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
 	DefaultMode pulumi.IntPtrInput `pulumi:"defaultMode"`
-	// sources is the list of volume projections
+	// sources is the list of volume projections. Each entry in this list handles one source.
 	Sources VolumeProjectionArrayInput `pulumi:"sources"`
 }
 
@@ -15576,7 +18308,7 @@ func (o ProjectedVolumeSourceOutput) DefaultMode() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ProjectedVolumeSource) *int { return v.DefaultMode }).(pulumi.IntPtrOutput)
 }
 
-// sources is the list of volume projections
+// sources is the list of volume projections. Each entry in this list handles one source.
 func (o ProjectedVolumeSourceOutput) Sources() VolumeProjectionArrayOutput {
 	return o.ApplyT(func(v ProjectedVolumeSource) []VolumeProjection { return v.Sources }).(VolumeProjectionArrayOutput)
 }
@@ -15615,7 +18347,7 @@ func (o ProjectedVolumeSourcePtrOutput) DefaultMode() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// sources is the list of volume projections
+// sources is the list of volume projections. Each entry in this list handles one source.
 func (o ProjectedVolumeSourcePtrOutput) Sources() VolumeProjectionArrayOutput {
 	return o.ApplyT(func(v *ProjectedVolumeSource) []VolumeProjection {
 		if v == nil {
@@ -16137,6 +18869,8 @@ func (o RBDVolumeSourcePtrOutput) User() pulumi.StringPtrOutput {
 type ResourceClaim struct {
 	// Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
 	Name string `pulumi:"name"`
+	// Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+	Request *string `pulumi:"request"`
 }
 
 // ResourceClaimInput is an input type that accepts ResourceClaimArgs and ResourceClaimOutput values.
@@ -16154,6 +18888,8 @@ type ResourceClaimInput interface {
 type ResourceClaimArgs struct {
 	// Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
 	Name pulumi.StringInput `pulumi:"name"`
+	// Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+	Request pulumi.StringPtrInput `pulumi:"request"`
 }
 
 func (ResourceClaimArgs) ElementType() reflect.Type {
@@ -16211,6 +18947,11 @@ func (o ResourceClaimOutput) ToResourceClaimOutputWithContext(ctx context.Contex
 // Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
 func (o ResourceClaimOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v ResourceClaim) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+func (o ResourceClaimOutput) Request() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ResourceClaim) *string { return v.Request }).(pulumi.StringPtrOutput)
 }
 
 type ResourceClaimArrayOutput struct{ *pulumi.OutputState }
@@ -16574,7 +19315,7 @@ func (o ResourceMetricSourcePtrOutput) Target() MetricTargetPtrOutput {
 type ResourceRequirements struct {
 	// Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
 	//
-	// This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+	// This field depends on the DynamicResourceAllocation feature gate.
 	//
 	// This field is immutable. It can only be set for containers.
 	Claims []ResourceClaim `pulumi:"claims"`
@@ -16599,7 +19340,7 @@ type ResourceRequirementsInput interface {
 type ResourceRequirementsArgs struct {
 	// Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
 	//
-	// This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+	// This field depends on the DynamicResourceAllocation feature gate.
 	//
 	// This field is immutable. It can only be set for containers.
 	Claims ResourceClaimArrayInput `pulumi:"claims"`
@@ -16689,7 +19430,7 @@ func (o ResourceRequirementsOutput) ToResourceRequirementsPtrOutputWithContext(c
 
 // Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
 //
-// This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+// This field depends on the DynamicResourceAllocation feature gate.
 //
 // This field is immutable. It can only be set for containers.
 func (o ResourceRequirementsOutput) Claims() ResourceClaimArrayOutput {
@@ -16732,7 +19473,7 @@ func (o ResourceRequirementsPtrOutput) Elem() ResourceRequirementsOutput {
 
 // Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
 //
-// This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+// This field depends on the DynamicResourceAllocation feature gate.
 //
 // This field is immutable. It can only be set for containers.
 func (o ResourceRequirementsPtrOutput) Claims() ResourceClaimArrayOutput {
@@ -17279,6 +20020,11 @@ type SeccompProfile struct {
 	// type indicates which kind of seccomp profile will be applied. Valid options are:
 	//
 	// Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+	//
+	// Possible enum values:
+	//  - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+	//  - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+	//  - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
 	Type string `pulumi:"type"`
 }
 
@@ -17300,6 +20046,11 @@ type SeccompProfileArgs struct {
 	// type indicates which kind of seccomp profile will be applied. Valid options are:
 	//
 	// Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+	//
+	// Possible enum values:
+	//  - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+	//  - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+	//  - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
 	Type pulumi.StringInput `pulumi:"type"`
 }
 
@@ -17389,6 +20140,11 @@ func (o SeccompProfileOutput) LocalhostProfile() pulumi.StringPtrOutput {
 // type indicates which kind of seccomp profile will be applied. Valid options are:
 //
 // Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+//
+// Possible enum values:
+//   - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+//   - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+//   - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
 func (o SeccompProfileOutput) Type() pulumi.StringOutput {
 	return o.ApplyT(func(v SeccompProfile) string { return v.Type }).(pulumi.StringOutput)
 }
@@ -17430,6 +20186,11 @@ func (o SeccompProfilePtrOutput) LocalhostProfile() pulumi.StringPtrOutput {
 // type indicates which kind of seccomp profile will be applied. Valid options are:
 //
 // Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+//
+// Possible enum values:
+//   - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+//   - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+//   - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
 func (o SeccompProfilePtrOutput) Type() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SeccompProfile) *string {
 		if v == nil {
@@ -17443,7 +20204,7 @@ func (o SeccompProfilePtrOutput) Type() pulumi.StringPtrOutput {
 //
 // The contents of the target Secret's Data field will represent the key-value pairs as environment variables.
 type SecretEnvSource struct {
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name *string `pulumi:"name"`
 	// Specify whether the Secret must be defined
 	Optional *bool `pulumi:"optional"`
@@ -17464,7 +20225,7 @@ type SecretEnvSourceInput interface {
 //
 // The contents of the target Secret's Data field will represent the key-value pairs as environment variables.
 type SecretEnvSourceArgs struct {
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// Specify whether the Secret must be defined
 	Optional pulumi.BoolPtrInput `pulumi:"optional"`
@@ -17550,7 +20311,7 @@ func (o SecretEnvSourceOutput) ToSecretEnvSourcePtrOutputWithContext(ctx context
 	}).(SecretEnvSourcePtrOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o SecretEnvSourceOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SecretEnvSource) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
@@ -17584,7 +20345,7 @@ func (o SecretEnvSourcePtrOutput) Elem() SecretEnvSourceOutput {
 	}).(SecretEnvSourceOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o SecretEnvSourcePtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SecretEnvSource) *string {
 		if v == nil {
@@ -17608,7 +20369,7 @@ func (o SecretEnvSourcePtrOutput) Optional() pulumi.BoolPtrOutput {
 type SecretKeySelector struct {
 	// The key of the secret to select from.  Must be a valid secret key.
 	Key string `pulumi:"key"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name *string `pulumi:"name"`
 	// Specify whether the Secret or its key must be defined
 	Optional *bool `pulumi:"optional"`
@@ -17629,7 +20390,7 @@ type SecretKeySelectorInput interface {
 type SecretKeySelectorArgs struct {
 	// The key of the secret to select from.  Must be a valid secret key.
 	Key pulumi.StringInput `pulumi:"key"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// Specify whether the Secret or its key must be defined
 	Optional pulumi.BoolPtrInput `pulumi:"optional"`
@@ -17718,7 +20479,7 @@ func (o SecretKeySelectorOutput) Key() pulumi.StringOutput {
 	return o.ApplyT(func(v SecretKeySelector) string { return v.Key }).(pulumi.StringOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o SecretKeySelectorOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SecretKeySelector) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
@@ -17762,7 +20523,7 @@ func (o SecretKeySelectorPtrOutput) Key() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o SecretKeySelectorPtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SecretKeySelector) *string {
 		if v == nil {
@@ -17788,7 +20549,7 @@ func (o SecretKeySelectorPtrOutput) Optional() pulumi.BoolPtrOutput {
 type SecretProjection struct {
 	// items if unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the Secret, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
 	Items []KeyToPath `pulumi:"items"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name *string `pulumi:"name"`
 	// optional field specify whether the Secret or its key must be defined
 	Optional *bool `pulumi:"optional"`
@@ -17811,7 +20572,7 @@ type SecretProjectionInput interface {
 type SecretProjectionArgs struct {
 	// items if unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the Secret, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
 	Items KeyToPathArrayInput `pulumi:"items"`
-	// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+	// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringPtrInput `pulumi:"name"`
 	// optional field specify whether the Secret or its key must be defined
 	Optional pulumi.BoolPtrInput `pulumi:"optional"`
@@ -17902,7 +20663,7 @@ func (o SecretProjectionOutput) Items() KeyToPathArrayOutput {
 	return o.ApplyT(func(v SecretProjection) []KeyToPath { return v.Items }).(KeyToPathArrayOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o SecretProjectionOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SecretProjection) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
@@ -17946,7 +20707,7 @@ func (o SecretProjectionPtrOutput) Items() KeyToPathArrayOutput {
 	}).(KeyToPathArrayOutput)
 }
 
-// Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+// Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 func (o SecretProjectionPtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SecretProjection) *string {
 		if v == nil {
@@ -18173,11 +20934,17 @@ func (o SecretVolumeSourcePtrOutput) SecretName() pulumi.StringPtrOutput {
 type SecurityContext struct {
 	// AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process. This bool directly controls if the no_new_privs flag will be set on the container process. AllowPrivilegeEscalation is true always when the container is: 1) run as Privileged 2) has CAP_SYS_ADMIN Note that this field cannot be set when spec.os.name is windows.
 	AllowPrivilegeEscalation *bool `pulumi:"allowPrivilegeEscalation"`
+	// appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+	AppArmorProfile *AppArmorProfile `pulumi:"appArmorProfile"`
 	// The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
 	Capabilities *Capabilities `pulumi:"capabilities"`
 	// Run container in privileged mode. Processes in privileged containers are essentially equivalent to root on the host. Defaults to false. Note that this field cannot be set when spec.os.name is windows.
 	Privileged *bool `pulumi:"privileged"`
-	// procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+	// procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+	//
+	// Possible enum values:
+	//  - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+	//  - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
 	ProcMount *string `pulumi:"procMount"`
 	// Whether this container has a read-only root filesystem. Default is false. Note that this field cannot be set when spec.os.name is windows.
 	ReadOnlyRootFilesystem *bool `pulumi:"readOnlyRootFilesystem"`
@@ -18210,11 +20977,17 @@ type SecurityContextInput interface {
 type SecurityContextArgs struct {
 	// AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process. This bool directly controls if the no_new_privs flag will be set on the container process. AllowPrivilegeEscalation is true always when the container is: 1) run as Privileged 2) has CAP_SYS_ADMIN Note that this field cannot be set when spec.os.name is windows.
 	AllowPrivilegeEscalation pulumi.BoolPtrInput `pulumi:"allowPrivilegeEscalation"`
+	// appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+	AppArmorProfile AppArmorProfilePtrInput `pulumi:"appArmorProfile"`
 	// The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
 	Capabilities CapabilitiesPtrInput `pulumi:"capabilities"`
 	// Run container in privileged mode. Processes in privileged containers are essentially equivalent to root on the host. Defaults to false. Note that this field cannot be set when spec.os.name is windows.
 	Privileged pulumi.BoolPtrInput `pulumi:"privileged"`
-	// procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+	// procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+	//
+	// Possible enum values:
+	//  - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+	//  - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
 	ProcMount pulumi.StringPtrInput `pulumi:"procMount"`
 	// Whether this container has a read-only root filesystem. Default is false. Note that this field cannot be set when spec.os.name is windows.
 	ReadOnlyRootFilesystem pulumi.BoolPtrInput `pulumi:"readOnlyRootFilesystem"`
@@ -18315,6 +21088,11 @@ func (o SecurityContextOutput) AllowPrivilegeEscalation() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v SecurityContext) *bool { return v.AllowPrivilegeEscalation }).(pulumi.BoolPtrOutput)
 }
 
+// appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+func (o SecurityContextOutput) AppArmorProfile() AppArmorProfilePtrOutput {
+	return o.ApplyT(func(v SecurityContext) *AppArmorProfile { return v.AppArmorProfile }).(AppArmorProfilePtrOutput)
+}
+
 // The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
 func (o SecurityContextOutput) Capabilities() CapabilitiesPtrOutput {
 	return o.ApplyT(func(v SecurityContext) *Capabilities { return v.Capabilities }).(CapabilitiesPtrOutput)
@@ -18325,7 +21103,11 @@ func (o SecurityContextOutput) Privileged() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v SecurityContext) *bool { return v.Privileged }).(pulumi.BoolPtrOutput)
 }
 
-// procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+// procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+//
+// Possible enum values:
+//   - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+//   - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
 func (o SecurityContextOutput) ProcMount() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v SecurityContext) *string { return v.ProcMount }).(pulumi.StringPtrOutput)
 }
@@ -18399,6 +21181,16 @@ func (o SecurityContextPtrOutput) AllowPrivilegeEscalation() pulumi.BoolPtrOutpu
 	}).(pulumi.BoolPtrOutput)
 }
 
+// appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+func (o SecurityContextPtrOutput) AppArmorProfile() AppArmorProfilePtrOutput {
+	return o.ApplyT(func(v *SecurityContext) *AppArmorProfile {
+		if v == nil {
+			return nil
+		}
+		return v.AppArmorProfile
+	}).(AppArmorProfilePtrOutput)
+}
+
 // The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
 func (o SecurityContextPtrOutput) Capabilities() CapabilitiesPtrOutput {
 	return o.ApplyT(func(v *SecurityContext) *Capabilities {
@@ -18419,7 +21211,11 @@ func (o SecurityContextPtrOutput) Privileged() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+// procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+//
+// Possible enum values:
+//   - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+//   - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
 func (o SecurityContextPtrOutput) ProcMount() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SecurityContext) *string {
 		if v == nil {
@@ -18675,6 +21471,165 @@ func (o ServiceAccountTokenProjectionPtrOutput) Path() pulumi.StringPtrOutput {
 		}
 		return &v.Path
 	}).(pulumi.StringPtrOutput)
+}
+
+// ServiceBackendPort is the service port being referenced.
+type ServiceBackendPort struct {
+	// name is the name of the port on the Service. This is a mutually exclusive setting with "Number".
+	Name *string `pulumi:"name"`
+	// number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with "Name".
+	Number *int `pulumi:"number"`
+}
+
+// ServiceBackendPortInput is an input type that accepts ServiceBackendPortArgs and ServiceBackendPortOutput values.
+// You can construct a concrete instance of `ServiceBackendPortInput` via:
+//
+//	ServiceBackendPortArgs{...}
+type ServiceBackendPortInput interface {
+	pulumi.Input
+
+	ToServiceBackendPortOutput() ServiceBackendPortOutput
+	ToServiceBackendPortOutputWithContext(context.Context) ServiceBackendPortOutput
+}
+
+// ServiceBackendPort is the service port being referenced.
+type ServiceBackendPortArgs struct {
+	// name is the name of the port on the Service. This is a mutually exclusive setting with "Number".
+	Name pulumi.StringPtrInput `pulumi:"name"`
+	// number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with "Name".
+	Number pulumi.IntPtrInput `pulumi:"number"`
+}
+
+func (ServiceBackendPortArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ServiceBackendPort)(nil)).Elem()
+}
+
+func (i ServiceBackendPortArgs) ToServiceBackendPortOutput() ServiceBackendPortOutput {
+	return i.ToServiceBackendPortOutputWithContext(context.Background())
+}
+
+func (i ServiceBackendPortArgs) ToServiceBackendPortOutputWithContext(ctx context.Context) ServiceBackendPortOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ServiceBackendPortOutput)
+}
+
+func (i ServiceBackendPortArgs) ToServiceBackendPortPtrOutput() ServiceBackendPortPtrOutput {
+	return i.ToServiceBackendPortPtrOutputWithContext(context.Background())
+}
+
+func (i ServiceBackendPortArgs) ToServiceBackendPortPtrOutputWithContext(ctx context.Context) ServiceBackendPortPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ServiceBackendPortOutput).ToServiceBackendPortPtrOutputWithContext(ctx)
+}
+
+// ServiceBackendPortPtrInput is an input type that accepts ServiceBackendPortArgs, ServiceBackendPortPtr and ServiceBackendPortPtrOutput values.
+// You can construct a concrete instance of `ServiceBackendPortPtrInput` via:
+//
+//	        ServiceBackendPortArgs{...}
+//
+//	or:
+//
+//	        nil
+type ServiceBackendPortPtrInput interface {
+	pulumi.Input
+
+	ToServiceBackendPortPtrOutput() ServiceBackendPortPtrOutput
+	ToServiceBackendPortPtrOutputWithContext(context.Context) ServiceBackendPortPtrOutput
+}
+
+type serviceBackendPortPtrType ServiceBackendPortArgs
+
+func ServiceBackendPortPtr(v *ServiceBackendPortArgs) ServiceBackendPortPtrInput {
+	return (*serviceBackendPortPtrType)(v)
+}
+
+func (*serviceBackendPortPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ServiceBackendPort)(nil)).Elem()
+}
+
+func (i *serviceBackendPortPtrType) ToServiceBackendPortPtrOutput() ServiceBackendPortPtrOutput {
+	return i.ToServiceBackendPortPtrOutputWithContext(context.Background())
+}
+
+func (i *serviceBackendPortPtrType) ToServiceBackendPortPtrOutputWithContext(ctx context.Context) ServiceBackendPortPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ServiceBackendPortPtrOutput)
+}
+
+// ServiceBackendPort is the service port being referenced.
+type ServiceBackendPortOutput struct{ *pulumi.OutputState }
+
+func (ServiceBackendPortOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ServiceBackendPort)(nil)).Elem()
+}
+
+func (o ServiceBackendPortOutput) ToServiceBackendPortOutput() ServiceBackendPortOutput {
+	return o
+}
+
+func (o ServiceBackendPortOutput) ToServiceBackendPortOutputWithContext(ctx context.Context) ServiceBackendPortOutput {
+	return o
+}
+
+func (o ServiceBackendPortOutput) ToServiceBackendPortPtrOutput() ServiceBackendPortPtrOutput {
+	return o.ToServiceBackendPortPtrOutputWithContext(context.Background())
+}
+
+func (o ServiceBackendPortOutput) ToServiceBackendPortPtrOutputWithContext(ctx context.Context) ServiceBackendPortPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ServiceBackendPort) *ServiceBackendPort {
+		return &v
+	}).(ServiceBackendPortPtrOutput)
+}
+
+// name is the name of the port on the Service. This is a mutually exclusive setting with "Number".
+func (o ServiceBackendPortOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ServiceBackendPort) *string { return v.Name }).(pulumi.StringPtrOutput)
+}
+
+// number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with "Name".
+func (o ServiceBackendPortOutput) Number() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ServiceBackendPort) *int { return v.Number }).(pulumi.IntPtrOutput)
+}
+
+type ServiceBackendPortPtrOutput struct{ *pulumi.OutputState }
+
+func (ServiceBackendPortPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ServiceBackendPort)(nil)).Elem()
+}
+
+func (o ServiceBackendPortPtrOutput) ToServiceBackendPortPtrOutput() ServiceBackendPortPtrOutput {
+	return o
+}
+
+func (o ServiceBackendPortPtrOutput) ToServiceBackendPortPtrOutputWithContext(ctx context.Context) ServiceBackendPortPtrOutput {
+	return o
+}
+
+func (o ServiceBackendPortPtrOutput) Elem() ServiceBackendPortOutput {
+	return o.ApplyT(func(v *ServiceBackendPort) ServiceBackendPort {
+		if v != nil {
+			return *v
+		}
+		var ret ServiceBackendPort
+		return ret
+	}).(ServiceBackendPortOutput)
+}
+
+// name is the name of the port on the Service. This is a mutually exclusive setting with "Number".
+func (o ServiceBackendPortPtrOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ServiceBackendPort) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Name
+	}).(pulumi.StringPtrOutput)
+}
+
+// number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with "Name".
+func (o ServiceBackendPortPtrOutput) Number() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ServiceBackendPort) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Number
+	}).(pulumi.IntPtrOutput)
 }
 
 // SleepAction describes a "sleep" action.
@@ -19304,10 +22259,19 @@ func (o TCPSocketActionPtrOutput) Port() pulumi.AnyOutput {
 // The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
 type Toleration struct {
 	// Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+	//
+	// Possible enum values:
+	//  - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+	//  - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+	//  - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
 	Effect *string `pulumi:"effect"`
 	// Key is the taint key that the toleration applies to. Empty means match all taint keys. If the key is empty, operator must be Exists; this combination means to match all values and all keys.
 	Key *string `pulumi:"key"`
 	// Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+	//
+	// Possible enum values:
+	//  - `"Equal"`
+	//  - `"Exists"`
 	Operator *string `pulumi:"operator"`
 	// TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default, it is not set, which means tolerate the taint forever (do not evict). Zero and negative values will be treated as 0 (evict immediately) by the system.
 	TolerationSeconds *int `pulumi:"tolerationSeconds"`
@@ -19329,10 +22293,19 @@ type TolerationInput interface {
 // The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
 type TolerationArgs struct {
 	// Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+	//
+	// Possible enum values:
+	//  - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+	//  - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+	//  - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
 	Effect pulumi.StringPtrInput `pulumi:"effect"`
 	// Key is the taint key that the toleration applies to. Empty means match all taint keys. If the key is empty, operator must be Exists; this combination means to match all values and all keys.
 	Key pulumi.StringPtrInput `pulumi:"key"`
 	// Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+	//
+	// Possible enum values:
+	//  - `"Equal"`
+	//  - `"Exists"`
 	Operator pulumi.StringPtrInput `pulumi:"operator"`
 	// TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default, it is not set, which means tolerate the taint forever (do not evict). Zero and negative values will be treated as 0 (evict immediately) by the system.
 	TolerationSeconds pulumi.IntPtrInput `pulumi:"tolerationSeconds"`
@@ -19393,6 +22366,11 @@ func (o TolerationOutput) ToTolerationOutputWithContext(ctx context.Context) Tol
 }
 
 // Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+//
+// Possible enum values:
+//   - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+//   - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+//   - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
 func (o TolerationOutput) Effect() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Toleration) *string { return v.Effect }).(pulumi.StringPtrOutput)
 }
@@ -19403,6 +22381,10 @@ func (o TolerationOutput) Key() pulumi.StringPtrOutput {
 }
 
 // Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+//
+// Possible enum values:
+//   - `"Equal"`
+//   - `"Exists"`
 func (o TolerationOutput) Operator() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Toleration) *string { return v.Operator }).(pulumi.StringPtrOutput)
 }
@@ -19450,16 +22432,22 @@ type TopologySpreadConstraint struct {
 	// MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
 	//
 	// For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-	//
-	// This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
 	MinDomains *int `pulumi:"minDomains"`
 	// NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
 	//
-	// If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+	// If this value is nil, the behavior is equivalent to the Honor policy.
+	//
+	// Possible enum values:
+	//  - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+	//  - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
 	NodeAffinityPolicy *string `pulumi:"nodeAffinityPolicy"`
 	// NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
 	//
-	// If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+	// If this value is nil, the behavior is equivalent to the Ignore policy.
+	//
+	// Possible enum values:
+	//  - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+	//  - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
 	NodeTaintsPolicy *string `pulumi:"nodeTaintsPolicy"`
 	// TopologyKey is the key of node labels. Nodes that have a label with this key and identical values are considered to be in the same topology. We consider each <key, value> as a "bucket", and try to put balanced number of pods into each bucket. We define a domain as a particular instance of a topology. Also, we define an eligible domain as a domain whose nodes meet the requirements of nodeAffinityPolicy and nodeTaintsPolicy. e.g. If TopologyKey is "kubernetes.io/hostname", each Node is a domain of that topology. And, if TopologyKey is "topology.kubernetes.io/zone", each zone is a domain of that topology. It's a required field.
 	TopologyKey string `pulumi:"topologyKey"`
@@ -19467,6 +22455,10 @@ type TopologySpreadConstraint struct {
 	//   but giving higher precedence to topologies that would help reduce the
 	//   skew.
 	// A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+	//
+	// Possible enum values:
+	//  - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+	//  - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
 	WhenUnsatisfiable string `pulumi:"whenUnsatisfiable"`
 }
 
@@ -19494,16 +22486,22 @@ type TopologySpreadConstraintArgs struct {
 	// MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
 	//
 	// For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-	//
-	// This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
 	MinDomains pulumi.IntPtrInput `pulumi:"minDomains"`
 	// NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
 	//
-	// If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+	// If this value is nil, the behavior is equivalent to the Honor policy.
+	//
+	// Possible enum values:
+	//  - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+	//  - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
 	NodeAffinityPolicy pulumi.StringPtrInput `pulumi:"nodeAffinityPolicy"`
 	// NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
 	//
-	// If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+	// If this value is nil, the behavior is equivalent to the Ignore policy.
+	//
+	// Possible enum values:
+	//  - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+	//  - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
 	NodeTaintsPolicy pulumi.StringPtrInput `pulumi:"nodeTaintsPolicy"`
 	// TopologyKey is the key of node labels. Nodes that have a label with this key and identical values are considered to be in the same topology. We consider each <key, value> as a "bucket", and try to put balanced number of pods into each bucket. We define a domain as a particular instance of a topology. Also, we define an eligible domain as a domain whose nodes meet the requirements of nodeAffinityPolicy and nodeTaintsPolicy. e.g. If TopologyKey is "kubernetes.io/hostname", each Node is a domain of that topology. And, if TopologyKey is "topology.kubernetes.io/zone", each zone is a domain of that topology. It's a required field.
 	TopologyKey pulumi.StringInput `pulumi:"topologyKey"`
@@ -19511,6 +22509,10 @@ type TopologySpreadConstraintArgs struct {
 	//   but giving higher precedence to topologies that would help reduce the
 	//   skew.
 	// A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+	//
+	// Possible enum values:
+	//  - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+	//  - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
 	WhenUnsatisfiable pulumi.StringInput `pulumi:"whenUnsatisfiable"`
 }
 
@@ -19586,22 +22588,28 @@ func (o TopologySpreadConstraintOutput) MaxSkew() pulumi.IntOutput {
 // MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
 //
 // For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-//
-// This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
 func (o TopologySpreadConstraintOutput) MinDomains() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v TopologySpreadConstraint) *int { return v.MinDomains }).(pulumi.IntPtrOutput)
 }
 
 // NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
 //
-// If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+// If this value is nil, the behavior is equivalent to the Honor policy.
+//
+// Possible enum values:
+//   - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+//   - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
 func (o TopologySpreadConstraintOutput) NodeAffinityPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v TopologySpreadConstraint) *string { return v.NodeAffinityPolicy }).(pulumi.StringPtrOutput)
 }
 
 // NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
 //
-// If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+// If this value is nil, the behavior is equivalent to the Ignore policy.
+//
+// Possible enum values:
+//   - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+//   - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
 func (o TopologySpreadConstraintOutput) NodeTaintsPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v TopologySpreadConstraint) *string { return v.NodeTaintsPolicy }).(pulumi.StringPtrOutput)
 }
@@ -19617,6 +22625,10 @@ func (o TopologySpreadConstraintOutput) TopologyKey() pulumi.StringOutput {
 //	skew.
 //
 // A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+//
+// Possible enum values:
+//   - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+//   - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
 func (o TopologySpreadConstraintOutput) WhenUnsatisfiable() pulumi.StringOutput {
 	return o.ApplyT(func(v TopologySpreadConstraint) string { return v.WhenUnsatisfiable }).(pulumi.StringOutput)
 }
@@ -19819,6 +22831,7 @@ func (o TypedLocalObjectReferencePtrOutput) Name() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// TypedObjectReference contains enough information to let you locate the typed referenced object
 type TypedObjectReference struct {
 	// APIGroup is the group for the resource being referenced. If APIGroup is not specified, the specified Kind must be in the core API group. For any other third-party types, APIGroup is required.
 	ApiGroup *string `pulumi:"apiGroup"`
@@ -19841,6 +22854,7 @@ type TypedObjectReferenceInput interface {
 	ToTypedObjectReferenceOutputWithContext(context.Context) TypedObjectReferenceOutput
 }
 
+// TypedObjectReference contains enough information to let you locate the typed referenced object
 type TypedObjectReferenceArgs struct {
 	// APIGroup is the group for the resource being referenced. If APIGroup is not specified, the specified Kind must be in the core API group. For any other third-party types, APIGroup is required.
 	ApiGroup pulumi.StringPtrInput `pulumi:"apiGroup"`
@@ -19905,6 +22919,7 @@ func (i *typedObjectReferencePtrType) ToTypedObjectReferencePtrOutputWithContext
 	return pulumi.ToOutputWithContext(ctx, i).(TypedObjectReferencePtrOutput)
 }
 
+// TypedObjectReference contains enough information to let you locate the typed referenced object
 type TypedObjectReferenceOutput struct{ *pulumi.OutputState }
 
 func (TypedObjectReferenceOutput) ElementType() reflect.Type {
@@ -20015,19 +23030,19 @@ func (o TypedObjectReferencePtrOutput) Namespace() pulumi.StringPtrOutput {
 
 // Volume represents a named volume in a pod that may be accessed by any container in the pod.
 type Volume struct {
-	// awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+	// awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
 	AwsElasticBlockStore *AWSElasticBlockStoreVolumeSource `pulumi:"awsElasticBlockStore"`
-	// azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+	// azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
 	AzureDisk *AzureDiskVolumeSource `pulumi:"azureDisk"`
-	// azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+	// azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
 	AzureFile *AzureFileVolumeSource `pulumi:"azureFile"`
-	// cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
+	// cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
 	Cephfs *CephFSVolumeSource `pulumi:"cephfs"`
-	// cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+	// cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
 	Cinder *CinderVolumeSource `pulumi:"cinder"`
 	// configMap represents a configMap that should populate this volume
 	ConfigMap *ConfigMapVolumeSource `pulumi:"configMap"`
-	// csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+	// csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
 	Csi *CSIVolumeSource `pulumi:"csi"`
 	// downwardAPI represents downward API about the pod that should populate this volume
 	DownwardAPI *DownwardAPIVolumeSource `pulumi:"downwardAPI"`
@@ -20050,19 +23065,25 @@ type Volume struct {
 	Ephemeral *EphemeralVolumeSource `pulumi:"ephemeral"`
 	// fc represents a Fibre Channel resource that is attached to a kubelet's host machine and then exposed to the pod.
 	Fc *FCVolumeSource `pulumi:"fc"`
-	// flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+	// flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
 	FlexVolume *FlexVolumeSource `pulumi:"flexVolume"`
-	// flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
+	// flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
 	Flocker *FlockerVolumeSource `pulumi:"flocker"`
-	// gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+	// gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
 	GcePersistentDisk *GCEPersistentDiskVolumeSource `pulumi:"gcePersistentDisk"`
-	// gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+	// gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
 	GitRepo *GitRepoVolumeSource `pulumi:"gitRepo"`
-	// glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+	// glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
 	Glusterfs *GlusterfsVolumeSource `pulumi:"glusterfs"`
 	// hostPath represents a pre-existing file or directory on the host machine that is directly exposed to the container. This is generally used for system agents or other privileged things that are allowed to see the host machine. Most containers will NOT need this. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
 	HostPath *HostPathVolumeSource `pulumi:"hostPath"`
-	// iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+	// image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+	//
+	// - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+	//
+	// The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+	Image *ImageVolumeSource `pulumi:"image"`
+	// iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
 	Iscsi *ISCSIVolumeSource `pulumi:"iscsi"`
 	// name of the volume. Must be a DNS_LABEL and unique within the pod. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name string `pulumi:"name"`
@@ -20070,23 +23091,23 @@ type Volume struct {
 	Nfs *NFSVolumeSource `pulumi:"nfs"`
 	// persistentVolumeClaimVolumeSource represents a reference to a PersistentVolumeClaim in the same namespace. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#persistentvolumeclaims
 	PersistentVolumeClaim *PersistentVolumeClaimVolumeSource `pulumi:"persistentVolumeClaim"`
-	// photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
+	// photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
 	PhotonPersistentDisk *PhotonPersistentDiskVolumeSource `pulumi:"photonPersistentDisk"`
-	// portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+	// portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
 	PortworxVolume *PortworxVolumeSource `pulumi:"portworxVolume"`
 	// projected items for all in one resources secrets, configmaps, and downward API
 	Projected *ProjectedVolumeSource `pulumi:"projected"`
-	// quobyte represents a Quobyte mount on the host that shares a pod's lifetime
+	// quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
 	Quobyte *QuobyteVolumeSource `pulumi:"quobyte"`
-	// rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
+	// rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
 	Rbd *RBDVolumeSource `pulumi:"rbd"`
-	// scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+	// scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
 	ScaleIO *ScaleIOVolumeSource `pulumi:"scaleIO"`
 	// secret represents a secret that should populate this volume. More info: https://kubernetes.io/docs/concepts/storage/volumes#secret
 	Secret *SecretVolumeSource `pulumi:"secret"`
-	// storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+	// storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
 	Storageos *StorageOSVolumeSource `pulumi:"storageos"`
-	// vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+	// vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
 	VsphereVolume *VsphereVirtualDiskVolumeSource `pulumi:"vsphereVolume"`
 }
 
@@ -20103,19 +23124,19 @@ type VolumeInput interface {
 
 // Volume represents a named volume in a pod that may be accessed by any container in the pod.
 type VolumeArgs struct {
-	// awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+	// awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
 	AwsElasticBlockStore AWSElasticBlockStoreVolumeSourcePtrInput `pulumi:"awsElasticBlockStore"`
-	// azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+	// azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
 	AzureDisk AzureDiskVolumeSourcePtrInput `pulumi:"azureDisk"`
-	// azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+	// azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
 	AzureFile AzureFileVolumeSourcePtrInput `pulumi:"azureFile"`
-	// cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
+	// cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
 	Cephfs CephFSVolumeSourcePtrInput `pulumi:"cephfs"`
-	// cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+	// cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
 	Cinder CinderVolumeSourcePtrInput `pulumi:"cinder"`
 	// configMap represents a configMap that should populate this volume
 	ConfigMap ConfigMapVolumeSourcePtrInput `pulumi:"configMap"`
-	// csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+	// csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
 	Csi CSIVolumeSourcePtrInput `pulumi:"csi"`
 	// downwardAPI represents downward API about the pod that should populate this volume
 	DownwardAPI DownwardAPIVolumeSourcePtrInput `pulumi:"downwardAPI"`
@@ -20138,19 +23159,25 @@ type VolumeArgs struct {
 	Ephemeral EphemeralVolumeSourcePtrInput `pulumi:"ephemeral"`
 	// fc represents a Fibre Channel resource that is attached to a kubelet's host machine and then exposed to the pod.
 	Fc FCVolumeSourcePtrInput `pulumi:"fc"`
-	// flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+	// flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
 	FlexVolume FlexVolumeSourcePtrInput `pulumi:"flexVolume"`
-	// flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
+	// flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
 	Flocker FlockerVolumeSourcePtrInput `pulumi:"flocker"`
-	// gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+	// gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
 	GcePersistentDisk GCEPersistentDiskVolumeSourcePtrInput `pulumi:"gcePersistentDisk"`
-	// gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+	// gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
 	GitRepo GitRepoVolumeSourcePtrInput `pulumi:"gitRepo"`
-	// glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+	// glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
 	Glusterfs GlusterfsVolumeSourcePtrInput `pulumi:"glusterfs"`
 	// hostPath represents a pre-existing file or directory on the host machine that is directly exposed to the container. This is generally used for system agents or other privileged things that are allowed to see the host machine. Most containers will NOT need this. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
 	HostPath HostPathVolumeSourcePtrInput `pulumi:"hostPath"`
-	// iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+	// image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+	//
+	// - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+	//
+	// The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+	Image ImageVolumeSourcePtrInput `pulumi:"image"`
+	// iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
 	Iscsi ISCSIVolumeSourcePtrInput `pulumi:"iscsi"`
 	// name of the volume. Must be a DNS_LABEL and unique within the pod. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
 	Name pulumi.StringInput `pulumi:"name"`
@@ -20158,23 +23185,23 @@ type VolumeArgs struct {
 	Nfs NFSVolumeSourcePtrInput `pulumi:"nfs"`
 	// persistentVolumeClaimVolumeSource represents a reference to a PersistentVolumeClaim in the same namespace. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#persistentvolumeclaims
 	PersistentVolumeClaim PersistentVolumeClaimVolumeSourcePtrInput `pulumi:"persistentVolumeClaim"`
-	// photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
+	// photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
 	PhotonPersistentDisk PhotonPersistentDiskVolumeSourcePtrInput `pulumi:"photonPersistentDisk"`
-	// portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+	// portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
 	PortworxVolume PortworxVolumeSourcePtrInput `pulumi:"portworxVolume"`
 	// projected items for all in one resources secrets, configmaps, and downward API
 	Projected ProjectedVolumeSourcePtrInput `pulumi:"projected"`
-	// quobyte represents a Quobyte mount on the host that shares a pod's lifetime
+	// quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
 	Quobyte QuobyteVolumeSourcePtrInput `pulumi:"quobyte"`
-	// rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
+	// rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
 	Rbd RBDVolumeSourcePtrInput `pulumi:"rbd"`
-	// scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+	// scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
 	ScaleIO ScaleIOVolumeSourcePtrInput `pulumi:"scaleIO"`
 	// secret represents a secret that should populate this volume. More info: https://kubernetes.io/docs/concepts/storage/volumes#secret
 	Secret SecretVolumeSourcePtrInput `pulumi:"secret"`
-	// storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+	// storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
 	Storageos StorageOSVolumeSourcePtrInput `pulumi:"storageos"`
-	// vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+	// vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
 	VsphereVolume VsphereVirtualDiskVolumeSourcePtrInput `pulumi:"vsphereVolume"`
 }
 
@@ -20230,27 +23257,27 @@ func (o VolumeOutput) ToVolumeOutputWithContext(ctx context.Context) VolumeOutpu
 	return o
 }
 
-// awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+// awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
 func (o VolumeOutput) AwsElasticBlockStore() AWSElasticBlockStoreVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *AWSElasticBlockStoreVolumeSource { return v.AwsElasticBlockStore }).(AWSElasticBlockStoreVolumeSourcePtrOutput)
 }
 
-// azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+// azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
 func (o VolumeOutput) AzureDisk() AzureDiskVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *AzureDiskVolumeSource { return v.AzureDisk }).(AzureDiskVolumeSourcePtrOutput)
 }
 
-// azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+// azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
 func (o VolumeOutput) AzureFile() AzureFileVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *AzureFileVolumeSource { return v.AzureFile }).(AzureFileVolumeSourcePtrOutput)
 }
 
-// cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
+// cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
 func (o VolumeOutput) Cephfs() CephFSVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *CephFSVolumeSource { return v.Cephfs }).(CephFSVolumeSourcePtrOutput)
 }
 
-// cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+// cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
 func (o VolumeOutput) Cinder() CinderVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *CinderVolumeSource { return v.Cinder }).(CinderVolumeSourcePtrOutput)
 }
@@ -20260,7 +23287,7 @@ func (o VolumeOutput) ConfigMap() ConfigMapVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *ConfigMapVolumeSource { return v.ConfigMap }).(ConfigMapVolumeSourcePtrOutput)
 }
 
-// csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+// csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
 func (o VolumeOutput) Csi() CSIVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *CSIVolumeSource { return v.Csi }).(CSIVolumeSourcePtrOutput)
 }
@@ -20301,27 +23328,27 @@ func (o VolumeOutput) Fc() FCVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *FCVolumeSource { return v.Fc }).(FCVolumeSourcePtrOutput)
 }
 
-// flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+// flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
 func (o VolumeOutput) FlexVolume() FlexVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *FlexVolumeSource { return v.FlexVolume }).(FlexVolumeSourcePtrOutput)
 }
 
-// flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
+// flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
 func (o VolumeOutput) Flocker() FlockerVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *FlockerVolumeSource { return v.Flocker }).(FlockerVolumeSourcePtrOutput)
 }
 
-// gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+// gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
 func (o VolumeOutput) GcePersistentDisk() GCEPersistentDiskVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *GCEPersistentDiskVolumeSource { return v.GcePersistentDisk }).(GCEPersistentDiskVolumeSourcePtrOutput)
 }
 
-// gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+// gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
 func (o VolumeOutput) GitRepo() GitRepoVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *GitRepoVolumeSource { return v.GitRepo }).(GitRepoVolumeSourcePtrOutput)
 }
 
-// glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+// glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
 func (o VolumeOutput) Glusterfs() GlusterfsVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *GlusterfsVolumeSource { return v.Glusterfs }).(GlusterfsVolumeSourcePtrOutput)
 }
@@ -20331,7 +23358,16 @@ func (o VolumeOutput) HostPath() HostPathVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *HostPathVolumeSource { return v.HostPath }).(HostPathVolumeSourcePtrOutput)
 }
 
-// iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+// image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+//
+// - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+//
+// The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+func (o VolumeOutput) Image() ImageVolumeSourcePtrOutput {
+	return o.ApplyT(func(v Volume) *ImageVolumeSource { return v.Image }).(ImageVolumeSourcePtrOutput)
+}
+
+// iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
 func (o VolumeOutput) Iscsi() ISCSIVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *ISCSIVolumeSource { return v.Iscsi }).(ISCSIVolumeSourcePtrOutput)
 }
@@ -20351,12 +23387,12 @@ func (o VolumeOutput) PersistentVolumeClaim() PersistentVolumeClaimVolumeSourceP
 	return o.ApplyT(func(v Volume) *PersistentVolumeClaimVolumeSource { return v.PersistentVolumeClaim }).(PersistentVolumeClaimVolumeSourcePtrOutput)
 }
 
-// photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
+// photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
 func (o VolumeOutput) PhotonPersistentDisk() PhotonPersistentDiskVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *PhotonPersistentDiskVolumeSource { return v.PhotonPersistentDisk }).(PhotonPersistentDiskVolumeSourcePtrOutput)
 }
 
-// portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+// portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
 func (o VolumeOutput) PortworxVolume() PortworxVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *PortworxVolumeSource { return v.PortworxVolume }).(PortworxVolumeSourcePtrOutput)
 }
@@ -20366,17 +23402,17 @@ func (o VolumeOutput) Projected() ProjectedVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *ProjectedVolumeSource { return v.Projected }).(ProjectedVolumeSourcePtrOutput)
 }
 
-// quobyte represents a Quobyte mount on the host that shares a pod's lifetime
+// quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
 func (o VolumeOutput) Quobyte() QuobyteVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *QuobyteVolumeSource { return v.Quobyte }).(QuobyteVolumeSourcePtrOutput)
 }
 
-// rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
+// rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
 func (o VolumeOutput) Rbd() RBDVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *RBDVolumeSource { return v.Rbd }).(RBDVolumeSourcePtrOutput)
 }
 
-// scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+// scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
 func (o VolumeOutput) ScaleIO() ScaleIOVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *ScaleIOVolumeSource { return v.ScaleIO }).(ScaleIOVolumeSourcePtrOutput)
 }
@@ -20386,12 +23422,12 @@ func (o VolumeOutput) Secret() SecretVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *SecretVolumeSource { return v.Secret }).(SecretVolumeSourcePtrOutput)
 }
 
-// storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+// storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
 func (o VolumeOutput) Storageos() StorageOSVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *StorageOSVolumeSource { return v.Storageos }).(StorageOSVolumeSourcePtrOutput)
 }
 
-// vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+// vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
 func (o VolumeOutput) VsphereVolume() VsphereVirtualDiskVolumeSourcePtrOutput {
 	return o.ApplyT(func(v Volume) *VsphereVirtualDiskVolumeSource { return v.VsphereVolume }).(VsphereVirtualDiskVolumeSourcePtrOutput)
 }
@@ -20529,12 +23565,27 @@ func (o VolumeDeviceArrayOutput) Index(i pulumi.IntInput) VolumeDeviceOutput {
 type VolumeMount struct {
 	// Path within the container at which the volume should be mounted.  Must not contain ':'.
 	MountPath string `pulumi:"mountPath"`
-	// mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+	// mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+	//
+	// Possible enum values:
+	//  - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+	//  - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+	//  - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
 	MountPropagation *string `pulumi:"mountPropagation"`
 	// This must match the Name of a Volume.
 	Name string `pulumi:"name"`
 	// Mounted read-only if true, read-write otherwise (false or unspecified). Defaults to false.
 	ReadOnly *bool `pulumi:"readOnly"`
+	// RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+	//
+	// If ReadOnly is false, this field has no meaning and must be unspecified.
+	//
+	// If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+	//
+	// If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+	//
+	// If this field is not specified, it is treated as an equivalent of Disabled.
+	RecursiveReadOnly *string `pulumi:"recursiveReadOnly"`
 	// Path within the volume from which the container's volume should be mounted. Defaults to "" (volume's root).
 	SubPath *string `pulumi:"subPath"`
 	// Expanded path within the volume from which the container's volume should be mounted. Behaves similarly to SubPath but environment variable references $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root). SubPathExpr and SubPath are mutually exclusive.
@@ -20556,12 +23607,27 @@ type VolumeMountInput interface {
 type VolumeMountArgs struct {
 	// Path within the container at which the volume should be mounted.  Must not contain ':'.
 	MountPath pulumi.StringInput `pulumi:"mountPath"`
-	// mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+	// mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+	//
+	// Possible enum values:
+	//  - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+	//  - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+	//  - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
 	MountPropagation pulumi.StringPtrInput `pulumi:"mountPropagation"`
 	// This must match the Name of a Volume.
 	Name pulumi.StringInput `pulumi:"name"`
 	// Mounted read-only if true, read-write otherwise (false or unspecified). Defaults to false.
 	ReadOnly pulumi.BoolPtrInput `pulumi:"readOnly"`
+	// RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+	//
+	// If ReadOnly is false, this field has no meaning and must be unspecified.
+	//
+	// If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+	//
+	// If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+	//
+	// If this field is not specified, it is treated as an equivalent of Disabled.
+	RecursiveReadOnly pulumi.StringPtrInput `pulumi:"recursiveReadOnly"`
 	// Path within the volume from which the container's volume should be mounted. Defaults to "" (volume's root).
 	SubPath pulumi.StringPtrInput `pulumi:"subPath"`
 	// Expanded path within the volume from which the container's volume should be mounted. Behaves similarly to SubPath but environment variable references $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root). SubPathExpr and SubPath are mutually exclusive.
@@ -20625,7 +23691,12 @@ func (o VolumeMountOutput) MountPath() pulumi.StringOutput {
 	return o.ApplyT(func(v VolumeMount) string { return v.MountPath }).(pulumi.StringOutput)
 }
 
-// mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+// mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+//
+// Possible enum values:
+//   - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+//   - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+//   - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
 func (o VolumeMountOutput) MountPropagation() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v VolumeMount) *string { return v.MountPropagation }).(pulumi.StringPtrOutput)
 }
@@ -20638,6 +23709,19 @@ func (o VolumeMountOutput) Name() pulumi.StringOutput {
 // Mounted read-only if true, read-write otherwise (false or unspecified). Defaults to false.
 func (o VolumeMountOutput) ReadOnly() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v VolumeMount) *bool { return v.ReadOnly }).(pulumi.BoolPtrOutput)
+}
+
+// RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+//
+// If ReadOnly is false, this field has no meaning and must be unspecified.
+//
+// If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+//
+// If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+//
+// If this field is not specified, it is treated as an equivalent of Disabled.
+func (o VolumeMountOutput) RecursiveReadOnly() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v VolumeMount) *string { return v.RecursiveReadOnly }).(pulumi.StringPtrOutput)
 }
 
 // Path within the volume from which the container's volume should be mounted. Defaults to "" (volume's root).
@@ -20670,7 +23754,7 @@ func (o VolumeMountArrayOutput) Index(i pulumi.IntInput) VolumeMountOutput {
 	}).(VolumeMountOutput)
 }
 
-// Projection that may be projected along with other supported volume types
+// Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
 type VolumeProjection struct {
 	// ClusterTrustBundle allows a pod to access the `.spec.trustBundle` field of ClusterTrustBundle objects in an auto-updating file.
 	//
@@ -20684,6 +23768,20 @@ type VolumeProjection struct {
 	ConfigMap *ConfigMapProjection `pulumi:"configMap"`
 	// downwardAPI information about the downwardAPI data to project
 	DownwardAPI *DownwardAPIProjection `pulumi:"downwardAPI"`
+	// Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+	//
+	// Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+	//
+	// Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+	//
+	// Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+	//
+	// The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+	//
+	// Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+	//
+	// The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
+	PodCertificate *PodCertificateProjection `pulumi:"podCertificate"`
 	// secret information about the secret data to project
 	Secret *SecretProjection `pulumi:"secret"`
 	// serviceAccountToken is information about the serviceAccountToken data to project
@@ -20701,7 +23799,7 @@ type VolumeProjectionInput interface {
 	ToVolumeProjectionOutputWithContext(context.Context) VolumeProjectionOutput
 }
 
-// Projection that may be projected along with other supported volume types
+// Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
 type VolumeProjectionArgs struct {
 	// ClusterTrustBundle allows a pod to access the `.spec.trustBundle` field of ClusterTrustBundle objects in an auto-updating file.
 	//
@@ -20715,6 +23813,20 @@ type VolumeProjectionArgs struct {
 	ConfigMap ConfigMapProjectionPtrInput `pulumi:"configMap"`
 	// downwardAPI information about the downwardAPI data to project
 	DownwardAPI DownwardAPIProjectionPtrInput `pulumi:"downwardAPI"`
+	// Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+	//
+	// Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+	//
+	// Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+	//
+	// Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+	//
+	// The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+	//
+	// Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+	//
+	// The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
+	PodCertificate PodCertificateProjectionPtrInput `pulumi:"podCertificate"`
 	// secret information about the secret data to project
 	Secret SecretProjectionPtrInput `pulumi:"secret"`
 	// serviceAccountToken is information about the serviceAccountToken data to project
@@ -20758,7 +23870,7 @@ func (i VolumeProjectionArray) ToVolumeProjectionArrayOutputWithContext(ctx cont
 	return pulumi.ToOutputWithContext(ctx, i).(VolumeProjectionArrayOutput)
 }
 
-// Projection that may be projected along with other supported volume types
+// Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
 type VolumeProjectionOutput struct{ *pulumi.OutputState }
 
 func (VolumeProjectionOutput) ElementType() reflect.Type {
@@ -20792,6 +23904,23 @@ func (o VolumeProjectionOutput) ConfigMap() ConfigMapProjectionPtrOutput {
 // downwardAPI information about the downwardAPI data to project
 func (o VolumeProjectionOutput) DownwardAPI() DownwardAPIProjectionPtrOutput {
 	return o.ApplyT(func(v VolumeProjection) *DownwardAPIProjection { return v.DownwardAPI }).(DownwardAPIProjectionPtrOutput)
+}
+
+// Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+//
+// Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+//
+// Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+//
+// Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+//
+// The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+//
+// Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+//
+// The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
+func (o VolumeProjectionOutput) PodCertificate() PodCertificateProjectionPtrOutput {
+	return o.ApplyT(func(v VolumeProjection) *PodCertificateProjection { return v.PodCertificate }).(PodCertificateProjectionPtrOutput)
 }
 
 // secret information about the secret data to project
@@ -21491,6 +24620,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AWSElasticBlockStoreVolumeSourcePtrInput)(nil)).Elem(), AWSElasticBlockStoreVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AffinityInput)(nil)).Elem(), AffinityArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AffinityPtrInput)(nil)).Elem(), AffinityArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AppArmorProfileInput)(nil)).Elem(), AppArmorProfileArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AppArmorProfilePtrInput)(nil)).Elem(), AppArmorProfileArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AzureDiskVolumeSourceInput)(nil)).Elem(), AzureDiskVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AzureDiskVolumeSourcePtrInput)(nil)).Elem(), AzureDiskVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AzureFileVolumeSourceInput)(nil)).Elem(), AzureFileVolumeSourceArgs{})
@@ -21503,8 +24634,6 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*CephFSVolumeSourcePtrInput)(nil)).Elem(), CephFSVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CinderVolumeSourceInput)(nil)).Elem(), CinderVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CinderVolumeSourcePtrInput)(nil)).Elem(), CinderVolumeSourceArgs{})
-	pulumi.RegisterInputType(reflect.TypeOf((*ClaimSourceInput)(nil)).Elem(), ClaimSourceArgs{})
-	pulumi.RegisterInputType(reflect.TypeOf((*ClaimSourcePtrInput)(nil)).Elem(), ClaimSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTrustBundleProjectionInput)(nil)).Elem(), ClusterTrustBundleProjectionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTrustBundleProjectionPtrInput)(nil)).Elem(), ClusterTrustBundleProjectionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ConfigMapEnvSourceInput)(nil)).Elem(), ConfigMapEnvSourceArgs{})
@@ -21523,6 +24652,10 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerResizePolicyArrayInput)(nil)).Elem(), ContainerResizePolicyArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerResourceMetricSourceInput)(nil)).Elem(), ContainerResourceMetricSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerResourceMetricSourcePtrInput)(nil)).Elem(), ContainerResourceMetricSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ContainerRestartRuleInput)(nil)).Elem(), ContainerRestartRuleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ContainerRestartRuleArrayInput)(nil)).Elem(), ContainerRestartRuleArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ContainerRestartRuleOnExitCodesInput)(nil)).Elem(), ContainerRestartRuleOnExitCodesArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ContainerRestartRuleOnExitCodesPtrInput)(nil)).Elem(), ContainerRestartRuleOnExitCodesArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CrossVersionObjectReferenceInput)(nil)).Elem(), CrossVersionObjectReferenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*CrossVersionObjectReferencePtrInput)(nil)).Elem(), CrossVersionObjectReferenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DownwardAPIProjectionInput)(nil)).Elem(), DownwardAPIProjectionArgs{})
@@ -21539,6 +24672,7 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*EnvVarArrayInput)(nil)).Elem(), EnvVarArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*EnvVarSourceInput)(nil)).Elem(), EnvVarSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*EnvVarSourcePtrInput)(nil)).Elem(), EnvVarSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EnvVarSourceMapInput)(nil)).Elem(), EnvVarSourceMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*EphemeralContainerInput)(nil)).Elem(), EphemeralContainerArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*EphemeralContainerArrayInput)(nil)).Elem(), EphemeralContainerArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*EphemeralVolumeSourceInput)(nil)).Elem(), EphemeralVolumeSourceArgs{})
@@ -21549,6 +24683,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ExternalMetricSourcePtrInput)(nil)).Elem(), ExternalMetricSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FCVolumeSourceInput)(nil)).Elem(), FCVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FCVolumeSourcePtrInput)(nil)).Elem(), FCVolumeSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FileKeySelectorInput)(nil)).Elem(), FileKeySelectorArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FileKeySelectorPtrInput)(nil)).Elem(), FileKeySelectorArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FlexVolumeSourceInput)(nil)).Elem(), FlexVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FlexVolumeSourcePtrInput)(nil)).Elem(), FlexVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FlockerVolumeSourceInput)(nil)).Elem(), FlockerVolumeSourceArgs{})
@@ -21575,8 +24711,16 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*HostAliasArrayInput)(nil)).Elem(), HostAliasArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HostPathVolumeSourceInput)(nil)).Elem(), HostPathVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HostPathVolumeSourcePtrInput)(nil)).Elem(), HostPathVolumeSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IPBlockInput)(nil)).Elem(), IPBlockArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IPBlockPtrInput)(nil)).Elem(), IPBlockArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ISCSIVolumeSourceInput)(nil)).Elem(), ISCSIVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ISCSIVolumeSourcePtrInput)(nil)).Elem(), ISCSIVolumeSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ImageVolumeSourceInput)(nil)).Elem(), ImageVolumeSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ImageVolumeSourcePtrInput)(nil)).Elem(), ImageVolumeSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IngressBackendInput)(nil)).Elem(), IngressBackendArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IngressBackendPtrInput)(nil)).Elem(), IngressBackendArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IngressServiceBackendInput)(nil)).Elem(), IngressServiceBackendArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*IngressServiceBackendPtrInput)(nil)).Elem(), IngressServiceBackendArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*KeyToPathInput)(nil)).Elem(), KeyToPathArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*KeyToPathArrayInput)(nil)).Elem(), KeyToPathArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*LabelSelectorInput)(nil)).Elem(), LabelSelectorArgs{})
@@ -21600,6 +24744,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*MetricTargetPtrInput)(nil)).Elem(), MetricTargetArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NFSVolumeSourceInput)(nil)).Elem(), NFSVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NFSVolumeSourcePtrInput)(nil)).Elem(), NFSVolumeSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NetworkPolicyPeerInput)(nil)).Elem(), NetworkPolicyPeerArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NetworkPolicyPeerArrayInput)(nil)).Elem(), NetworkPolicyPeerArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeAffinityInput)(nil)).Elem(), NodeAffinityArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeAffinityPtrInput)(nil)).Elem(), NodeAffinityArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeSelectorInput)(nil)).Elem(), NodeSelectorArgs{})
@@ -21630,6 +24776,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PodAffinityTermArrayInput)(nil)).Elem(), PodAffinityTermArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodAntiAffinityInput)(nil)).Elem(), PodAntiAffinityArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodAntiAffinityPtrInput)(nil)).Elem(), PodAntiAffinityArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PodCertificateProjectionInput)(nil)).Elem(), PodCertificateProjectionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PodCertificateProjectionPtrInput)(nil)).Elem(), PodCertificateProjectionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodDNSConfigInput)(nil)).Elem(), PodDNSConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodDNSConfigPtrInput)(nil)).Elem(), PodDNSConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodDNSConfigOptionInput)(nil)).Elem(), PodDNSConfigOptionArgs{})
@@ -21647,8 +24795,11 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PodSpecInput)(nil)).Elem(), PodSpecArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodSpecPtrInput)(nil)).Elem(), PodSpecArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodTemplateSpecInput)(nil)).Elem(), PodTemplateSpecArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PodTemplateSpecPtrInput)(nil)).Elem(), PodTemplateSpecArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodsMetricSourceInput)(nil)).Elem(), PodsMetricSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PodsMetricSourcePtrInput)(nil)).Elem(), PodsMetricSourceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PolicyRuleInput)(nil)).Elem(), PolicyRuleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PolicyRuleArrayInput)(nil)).Elem(), PolicyRuleArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PortworxVolumeSourceInput)(nil)).Elem(), PortworxVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PortworxVolumeSourcePtrInput)(nil)).Elem(), PortworxVolumeSourceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PreferredSchedulingTermInput)(nil)).Elem(), PreferredSchedulingTermArgs{})
@@ -21687,6 +24838,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*SecurityContextPtrInput)(nil)).Elem(), SecurityContextArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ServiceAccountTokenProjectionInput)(nil)).Elem(), ServiceAccountTokenProjectionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ServiceAccountTokenProjectionPtrInput)(nil)).Elem(), ServiceAccountTokenProjectionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ServiceBackendPortInput)(nil)).Elem(), ServiceBackendPortArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ServiceBackendPortPtrInput)(nil)).Elem(), ServiceBackendPortArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SleepActionInput)(nil)).Elem(), SleepActionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SleepActionPtrInput)(nil)).Elem(), SleepActionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*StorageOSVolumeSourceInput)(nil)).Elem(), StorageOSVolumeSourceArgs{})
@@ -21723,6 +24876,8 @@ func init() {
 	pulumi.RegisterOutputType(AWSElasticBlockStoreVolumeSourcePtrOutput{})
 	pulumi.RegisterOutputType(AffinityOutput{})
 	pulumi.RegisterOutputType(AffinityPtrOutput{})
+	pulumi.RegisterOutputType(AppArmorProfileOutput{})
+	pulumi.RegisterOutputType(AppArmorProfilePtrOutput{})
 	pulumi.RegisterOutputType(AzureDiskVolumeSourceOutput{})
 	pulumi.RegisterOutputType(AzureDiskVolumeSourcePtrOutput{})
 	pulumi.RegisterOutputType(AzureFileVolumeSourceOutput{})
@@ -21735,8 +24890,6 @@ func init() {
 	pulumi.RegisterOutputType(CephFSVolumeSourcePtrOutput{})
 	pulumi.RegisterOutputType(CinderVolumeSourceOutput{})
 	pulumi.RegisterOutputType(CinderVolumeSourcePtrOutput{})
-	pulumi.RegisterOutputType(ClaimSourceOutput{})
-	pulumi.RegisterOutputType(ClaimSourcePtrOutput{})
 	pulumi.RegisterOutputType(ClusterTrustBundleProjectionOutput{})
 	pulumi.RegisterOutputType(ClusterTrustBundleProjectionPtrOutput{})
 	pulumi.RegisterOutputType(ConfigMapEnvSourceOutput{})
@@ -21755,6 +24908,10 @@ func init() {
 	pulumi.RegisterOutputType(ContainerResizePolicyArrayOutput{})
 	pulumi.RegisterOutputType(ContainerResourceMetricSourceOutput{})
 	pulumi.RegisterOutputType(ContainerResourceMetricSourcePtrOutput{})
+	pulumi.RegisterOutputType(ContainerRestartRuleOutput{})
+	pulumi.RegisterOutputType(ContainerRestartRuleArrayOutput{})
+	pulumi.RegisterOutputType(ContainerRestartRuleOnExitCodesOutput{})
+	pulumi.RegisterOutputType(ContainerRestartRuleOnExitCodesPtrOutput{})
 	pulumi.RegisterOutputType(CrossVersionObjectReferenceOutput{})
 	pulumi.RegisterOutputType(CrossVersionObjectReferencePtrOutput{})
 	pulumi.RegisterOutputType(DownwardAPIProjectionOutput{})
@@ -21771,6 +24928,7 @@ func init() {
 	pulumi.RegisterOutputType(EnvVarArrayOutput{})
 	pulumi.RegisterOutputType(EnvVarSourceOutput{})
 	pulumi.RegisterOutputType(EnvVarSourcePtrOutput{})
+	pulumi.RegisterOutputType(EnvVarSourceMapOutput{})
 	pulumi.RegisterOutputType(EphemeralContainerOutput{})
 	pulumi.RegisterOutputType(EphemeralContainerArrayOutput{})
 	pulumi.RegisterOutputType(EphemeralVolumeSourceOutput{})
@@ -21781,6 +24939,8 @@ func init() {
 	pulumi.RegisterOutputType(ExternalMetricSourcePtrOutput{})
 	pulumi.RegisterOutputType(FCVolumeSourceOutput{})
 	pulumi.RegisterOutputType(FCVolumeSourcePtrOutput{})
+	pulumi.RegisterOutputType(FileKeySelectorOutput{})
+	pulumi.RegisterOutputType(FileKeySelectorPtrOutput{})
 	pulumi.RegisterOutputType(FlexVolumeSourceOutput{})
 	pulumi.RegisterOutputType(FlexVolumeSourcePtrOutput{})
 	pulumi.RegisterOutputType(FlockerVolumeSourceOutput{})
@@ -21807,8 +24967,16 @@ func init() {
 	pulumi.RegisterOutputType(HostAliasArrayOutput{})
 	pulumi.RegisterOutputType(HostPathVolumeSourceOutput{})
 	pulumi.RegisterOutputType(HostPathVolumeSourcePtrOutput{})
+	pulumi.RegisterOutputType(IPBlockOutput{})
+	pulumi.RegisterOutputType(IPBlockPtrOutput{})
 	pulumi.RegisterOutputType(ISCSIVolumeSourceOutput{})
 	pulumi.RegisterOutputType(ISCSIVolumeSourcePtrOutput{})
+	pulumi.RegisterOutputType(ImageVolumeSourceOutput{})
+	pulumi.RegisterOutputType(ImageVolumeSourcePtrOutput{})
+	pulumi.RegisterOutputType(IngressBackendOutput{})
+	pulumi.RegisterOutputType(IngressBackendPtrOutput{})
+	pulumi.RegisterOutputType(IngressServiceBackendOutput{})
+	pulumi.RegisterOutputType(IngressServiceBackendPtrOutput{})
 	pulumi.RegisterOutputType(KeyToPathOutput{})
 	pulumi.RegisterOutputType(KeyToPathArrayOutput{})
 	pulumi.RegisterOutputType(LabelSelectorOutput{})
@@ -21832,6 +25000,8 @@ func init() {
 	pulumi.RegisterOutputType(MetricTargetPtrOutput{})
 	pulumi.RegisterOutputType(NFSVolumeSourceOutput{})
 	pulumi.RegisterOutputType(NFSVolumeSourcePtrOutput{})
+	pulumi.RegisterOutputType(NetworkPolicyPeerOutput{})
+	pulumi.RegisterOutputType(NetworkPolicyPeerArrayOutput{})
 	pulumi.RegisterOutputType(NodeAffinityOutput{})
 	pulumi.RegisterOutputType(NodeAffinityPtrOutput{})
 	pulumi.RegisterOutputType(NodeSelectorOutput{})
@@ -21862,6 +25032,8 @@ func init() {
 	pulumi.RegisterOutputType(PodAffinityTermArrayOutput{})
 	pulumi.RegisterOutputType(PodAntiAffinityOutput{})
 	pulumi.RegisterOutputType(PodAntiAffinityPtrOutput{})
+	pulumi.RegisterOutputType(PodCertificateProjectionOutput{})
+	pulumi.RegisterOutputType(PodCertificateProjectionPtrOutput{})
 	pulumi.RegisterOutputType(PodDNSConfigOutput{})
 	pulumi.RegisterOutputType(PodDNSConfigPtrOutput{})
 	pulumi.RegisterOutputType(PodDNSConfigOptionOutput{})
@@ -21879,8 +25051,11 @@ func init() {
 	pulumi.RegisterOutputType(PodSpecOutput{})
 	pulumi.RegisterOutputType(PodSpecPtrOutput{})
 	pulumi.RegisterOutputType(PodTemplateSpecOutput{})
+	pulumi.RegisterOutputType(PodTemplateSpecPtrOutput{})
 	pulumi.RegisterOutputType(PodsMetricSourceOutput{})
 	pulumi.RegisterOutputType(PodsMetricSourcePtrOutput{})
+	pulumi.RegisterOutputType(PolicyRuleOutput{})
+	pulumi.RegisterOutputType(PolicyRuleArrayOutput{})
 	pulumi.RegisterOutputType(PortworxVolumeSourceOutput{})
 	pulumi.RegisterOutputType(PortworxVolumeSourcePtrOutput{})
 	pulumi.RegisterOutputType(PreferredSchedulingTermOutput{})
@@ -21919,6 +25094,8 @@ func init() {
 	pulumi.RegisterOutputType(SecurityContextPtrOutput{})
 	pulumi.RegisterOutputType(ServiceAccountTokenProjectionOutput{})
 	pulumi.RegisterOutputType(ServiceAccountTokenProjectionPtrOutput{})
+	pulumi.RegisterOutputType(ServiceBackendPortOutput{})
+	pulumi.RegisterOutputType(ServiceBackendPortPtrOutput{})
 	pulumi.RegisterOutputType(SleepActionOutput{})
 	pulumi.RegisterOutputType(SleepActionPtrOutput{})
 	pulumi.RegisterOutputType(StorageOSVolumeSourceOutput{})

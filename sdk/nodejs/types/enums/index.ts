@@ -2,6 +2,15 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 
+export const AccessMode = {
+    ReadWriteOnce: "ReadWriteOnce",
+    ReadWriteOncePod: "ReadWriteOncePod",
+    ReadWriteMany: "ReadWriteMany",
+    ReadOnlyMany: "ReadOnlyMany",
+} as const;
+
+export type AccessMode = (typeof AccessMode)[keyof typeof AccessMode];
+
 export const ConditionStatus = {
     True: "True",
     False: "False",
@@ -42,6 +51,22 @@ export const HoldReason = {
 
 export type HoldReason = (typeof HoldReason)[keyof typeof HoldReason];
 
+export const ImagePullPolicy = {
+    Always: "Always",
+    IfNotPresent: "IfNotPresent",
+    Never: "Never",
+} as const;
+
+export type ImagePullPolicy = (typeof ImagePullPolicy)[keyof typeof ImagePullPolicy];
+
+export const MutualTls = {
+    Strict: "Strict",
+    StrictExceptRestate: "StrictExceptRestate",
+    Permissive: "Permissive",
+} as const;
+
+export type MutualTls = (typeof MutualTls)[keyof typeof MutualTls];
+
 export const OnTimeout = {
     Hold: "hold",
     Force: "force",
@@ -59,6 +84,22 @@ export const Phase = {
 } as const;
 
 export type Phase = (typeof Phase)[keyof typeof Phase];
+
+export const PortProtocol = {
+    TCP: "TCP",
+    UDP: "UDP",
+    SCTP: "SCTP",
+} as const;
+
+export type PortProtocol = (typeof PortProtocol)[keyof typeof PortProtocol];
+
+export const ServiceType = {
+    ClusterIP: "ClusterIP",
+    NodePort: "NodePort",
+    LoadBalancer: "LoadBalancer",
+} as const;
+
+export type ServiceType = (typeof ServiceType)[keyof typeof ServiceType];
 
 export const StrategyType = {
     RollingUpdate: "RollingUpdate",

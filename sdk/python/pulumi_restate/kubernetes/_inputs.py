@@ -19,6 +19,8 @@ __all__ = [
     'AWSElasticBlockStoreVolumeSourceArgsDict',
     'AffinityArgs',
     'AffinityArgsDict',
+    'AppArmorProfileArgs',
+    'AppArmorProfileArgsDict',
     'AzureDiskVolumeSourceArgs',
     'AzureDiskVolumeSourceArgsDict',
     'AzureFileVolumeSourceArgs',
@@ -31,8 +33,6 @@ __all__ = [
     'CephFSVolumeSourceArgsDict',
     'CinderVolumeSourceArgs',
     'CinderVolumeSourceArgsDict',
-    'ClaimSourceArgs',
-    'ClaimSourceArgsDict',
     'ClusterTrustBundleProjectionArgs',
     'ClusterTrustBundleProjectionArgsDict',
     'ConfigMapEnvSourceArgs',
@@ -51,6 +51,10 @@ __all__ = [
     'ContainerResizePolicyArgsDict',
     'ContainerResourceMetricSourceArgs',
     'ContainerResourceMetricSourceArgsDict',
+    'ContainerRestartRuleArgs',
+    'ContainerRestartRuleArgsDict',
+    'ContainerRestartRuleOnExitCodesArgs',
+    'ContainerRestartRuleOnExitCodesArgsDict',
     'CrossVersionObjectReferenceArgs',
     'CrossVersionObjectReferenceArgsDict',
     'DownwardAPIProjectionArgs',
@@ -77,6 +81,8 @@ __all__ = [
     'ExternalMetricSourceArgsDict',
     'FCVolumeSourceArgs',
     'FCVolumeSourceArgsDict',
+    'FileKeySelectorArgs',
+    'FileKeySelectorArgsDict',
     'FlexVolumeSourceArgs',
     'FlexVolumeSourceArgsDict',
     'FlockerVolumeSourceArgs',
@@ -103,8 +109,16 @@ __all__ = [
     'HostAliasArgsDict',
     'HostPathVolumeSourceArgs',
     'HostPathVolumeSourceArgsDict',
+    'IPBlockArgs',
+    'IPBlockArgsDict',
     'ISCSIVolumeSourceArgs',
     'ISCSIVolumeSourceArgsDict',
+    'ImageVolumeSourceArgs',
+    'ImageVolumeSourceArgsDict',
+    'IngressBackendArgs',
+    'IngressBackendArgsDict',
+    'IngressServiceBackendArgs',
+    'IngressServiceBackendArgsDict',
     'KeyToPathArgs',
     'KeyToPathArgsDict',
     'LabelSelectorArgs',
@@ -127,6 +141,8 @@ __all__ = [
     'MetricTargetArgsDict',
     'NFSVolumeSourceArgs',
     'NFSVolumeSourceArgsDict',
+    'NetworkPolicyPeerArgs',
+    'NetworkPolicyPeerArgsDict',
     'NodeAffinityArgs',
     'NodeAffinityArgsDict',
     'NodeSelectorArgs',
@@ -157,6 +173,8 @@ __all__ = [
     'PodAffinityTermArgsDict',
     'PodAntiAffinityArgs',
     'PodAntiAffinityArgsDict',
+    'PodCertificateProjectionArgs',
+    'PodCertificateProjectionArgsDict',
     'PodDNSConfigArgs',
     'PodDNSConfigArgsDict',
     'PodDNSConfigOptionArgs',
@@ -177,6 +195,8 @@ __all__ = [
     'PodTemplateSpecArgsDict',
     'PodsMetricSourceArgs',
     'PodsMetricSourceArgsDict',
+    'PolicyRuleArgs',
+    'PolicyRuleArgsDict',
     'PortworxVolumeSourceArgs',
     'PortworxVolumeSourceArgsDict',
     'PreferredSchedulingTermArgs',
@@ -215,6 +235,8 @@ __all__ = [
     'SecurityContextArgsDict',
     'ServiceAccountTokenProjectionArgs',
     'ServiceAccountTokenProjectionArgsDict',
+    'ServiceBackendPortArgs',
+    'ServiceBackendPortArgsDict',
     'SleepActionArgs',
     'SleepActionArgsDict',
     'StorageOSVolumeSourceArgs',
@@ -420,6 +442,83 @@ class AffinityArgs:
         pulumi.set(self, "pod_anti_affinity", value)
 
 
+class AppArmorProfileArgsDict(TypedDict):
+    """
+    AppArmorProfile defines a pod or container's AppArmor settings.
+    """
+    type: pulumi.Input[_builtins.str]
+    """
+    type indicates which kind of AppArmor profile will be applied. Valid options are:
+      Localhost - a profile pre-loaded on the node.
+      RuntimeDefault - the container runtime's default profile.
+      Unconfined - no AppArmor enforcement.
+
+    Possible enum values:
+     - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+     - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+     - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+    """
+    localhost_profile: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+    """
+
+@pulumi.input_type
+class AppArmorProfileArgs:
+    def __init__(__self__, *,
+                 type: pulumi.Input[_builtins.str],
+                 localhost_profile: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        AppArmorProfile defines a pod or container's AppArmor settings.
+
+        :param pulumi.Input[_builtins.str] type: type indicates which kind of AppArmor profile will be applied. Valid options are:
+                 Localhost - a profile pre-loaded on the node.
+                 RuntimeDefault - the container runtime's default profile.
+                 Unconfined - no AppArmor enforcement.
+               
+               Possible enum values:
+                - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+                - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+                - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+        :param pulumi.Input[_builtins.str] localhost_profile: localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+        """
+        pulumi.set(__self__, "type", type)
+        if localhost_profile is not None:
+            pulumi.set(__self__, "localhost_profile", localhost_profile)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[_builtins.str]:
+        """
+        type indicates which kind of AppArmor profile will be applied. Valid options are:
+          Localhost - a profile pre-loaded on the node.
+          RuntimeDefault - the container runtime's default profile.
+          Unconfined - no AppArmor enforcement.
+
+        Possible enum values:
+         - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+         - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+         - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "type", value)
+
+    @_builtins.property
+    @pulumi.getter(name="localhostProfile")
+    def localhost_profile(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+        """
+        return pulumi.get(self, "localhost_profile")
+
+    @localhost_profile.setter
+    def localhost_profile(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "localhost_profile", value)
+
+
 class AzureDiskVolumeSourceArgsDict(TypedDict):
     """
     AzureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
@@ -435,6 +534,11 @@ class AzureDiskVolumeSourceArgsDict(TypedDict):
     caching_mode: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     cachingMode is the Host Caching mode: None, Read Only, Read Write.
+
+    Possible enum values:
+     - `"None"`
+     - `"ReadOnly"`
+     - `"ReadWrite"`
     """
     fs_type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -443,6 +547,11 @@ class AzureDiskVolumeSourceArgsDict(TypedDict):
     kind: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+
+    Possible enum values:
+     - `"Dedicated"`
+     - `"Managed"`
+     - `"Shared"`
     """
     read_only: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -464,8 +573,18 @@ class AzureDiskVolumeSourceArgs:
         :param pulumi.Input[_builtins.str] disk_name: diskName is the Name of the data disk in the blob storage
         :param pulumi.Input[_builtins.str] disk_uri: diskURI is the URI of data disk in the blob storage
         :param pulumi.Input[_builtins.str] caching_mode: cachingMode is the Host Caching mode: None, Read Only, Read Write.
+               
+               Possible enum values:
+                - `"None"`
+                - `"ReadOnly"`
+                - `"ReadWrite"`
         :param pulumi.Input[_builtins.str] fs_type: fsType is Filesystem type to mount. Must be a filesystem type supported by the host operating system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
         :param pulumi.Input[_builtins.str] kind: kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+               
+               Possible enum values:
+                - `"Dedicated"`
+                - `"Managed"`
+                - `"Shared"`
         :param pulumi.Input[_builtins.bool] read_only: readOnly Defaults to false (read/write). ReadOnly here will force the ReadOnly setting in VolumeMounts.
         """
         pulumi.set(__self__, "disk_name", disk_name)
@@ -508,6 +627,11 @@ class AzureDiskVolumeSourceArgs:
     def caching_mode(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         cachingMode is the Host Caching mode: None, Read Only, Read Write.
+
+        Possible enum values:
+         - `"None"`
+         - `"ReadOnly"`
+         - `"ReadWrite"`
         """
         return pulumi.get(self, "caching_mode")
 
@@ -532,6 +656,11 @@ class AzureDiskVolumeSourceArgs:
     def kind(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+
+        Possible enum values:
+         - `"Dedicated"`
+         - `"Managed"`
+         - `"Shared"`
         """
         return pulumi.get(self, "kind")
 
@@ -1017,76 +1146,6 @@ class CinderVolumeSourceArgs:
         pulumi.set(self, "secret_ref", value)
 
 
-class ClaimSourceArgsDict(TypedDict):
-    """
-    ClaimSource describes a reference to a ResourceClaim.
-
-    Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-    """
-    resource_claim_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-    """
-    resource_claim_template_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-
-    The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-
-    This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-    """
-
-@pulumi.input_type
-class ClaimSourceArgs:
-    def __init__(__self__, *,
-                 resource_claim_name: pulumi.Input[Optional[_builtins.str]] = None,
-                 resource_claim_template_name: pulumi.Input[Optional[_builtins.str]] = None):
-        """
-        ClaimSource describes a reference to a ResourceClaim.
-
-        Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-
-        :param pulumi.Input[_builtins.str] resource_claim_name: ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-        :param pulumi.Input[_builtins.str] resource_claim_template_name: ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-               
-               The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-               
-               This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-        """
-        if resource_claim_name is not None:
-            pulumi.set(__self__, "resource_claim_name", resource_claim_name)
-        if resource_claim_template_name is not None:
-            pulumi.set(__self__, "resource_claim_template_name", resource_claim_template_name)
-
-    @_builtins.property
-    @pulumi.getter(name="resourceClaimName")
-    def resource_claim_name(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-        """
-        return pulumi.get(self, "resource_claim_name")
-
-    @resource_claim_name.setter
-    def resource_claim_name(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "resource_claim_name", value)
-
-    @_builtins.property
-    @pulumi.getter(name="resourceClaimTemplateName")
-    def resource_claim_template_name(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-
-        The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-
-        This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-        """
-        return pulumi.get(self, "resource_claim_template_name")
-
-    @resource_claim_template_name.setter
-    def resource_claim_template_name(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "resource_claim_template_name", value)
-
-
 class ClusterTrustBundleProjectionArgsDict(TypedDict):
     """
     ClusterTrustBundleProjection describes how to select a set of ClusterTrustBundle objects and project their contents into the pod filesystem.
@@ -1208,7 +1267,7 @@ class ConfigMapEnvSourceArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+    Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
     """
     optional: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1225,7 +1284,7 @@ class ConfigMapEnvSourceArgs:
 
         The contents of the target ConfigMap's Data field will represent the key-value pairs as environment variables.
 
-        :param pulumi.Input[_builtins.str] name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param pulumi.Input[_builtins.str] name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param pulumi.Input[_builtins.bool] optional: Specify whether the ConfigMap must be defined
         """
         if name is not None:
@@ -1237,7 +1296,7 @@ class ConfigMapEnvSourceArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -1268,7 +1327,7 @@ class ConfigMapKeySelectorArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+    Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
     """
     optional: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1285,7 +1344,7 @@ class ConfigMapKeySelectorArgs:
         Selects a key from a ConfigMap.
 
         :param pulumi.Input[_builtins.str] key: The key to select.
-        :param pulumi.Input[_builtins.str] name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param pulumi.Input[_builtins.str] name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param pulumi.Input[_builtins.bool] optional: Specify whether the ConfigMap or its key must be defined
         """
         pulumi.set(__self__, "key", key)
@@ -1310,7 +1369,7 @@ class ConfigMapKeySelectorArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -1343,7 +1402,7 @@ class ConfigMapProjectionArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+    Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
     """
     optional: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1362,7 +1421,7 @@ class ConfigMapProjectionArgs:
         The contents of the target ConfigMap's Data field will be presented in a projected volume as files using the keys in the Data field as the file names, unless the items element is populated with specific mappings of keys to paths. Note that this is identical to a configmap volume source without the default mode.
 
         :param pulumi.Input[Sequence[pulumi.Input['KeyToPathArgs']]] items: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the ConfigMap, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
-        :param pulumi.Input[_builtins.str] name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param pulumi.Input[_builtins.str] name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param pulumi.Input[_builtins.bool] optional: optional specify whether the ConfigMap or its keys must be defined
         """
         if items is not None:
@@ -1388,7 +1447,7 @@ class ConfigMapProjectionArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -1425,7 +1484,7 @@ class ConfigMapVolumeSourceArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+    Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
     """
     optional: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1446,7 +1505,7 @@ class ConfigMapVolumeSourceArgs:
 
         :param pulumi.Input[_builtins.int] default_mode: defaultMode is optional: mode bits used to set permissions on created files by default. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. Defaults to 0644. Directories within the path are not affected by this setting. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
         :param pulumi.Input[Sequence[pulumi.Input['KeyToPathArgs']]] items: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the ConfigMap, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
-        :param pulumi.Input[_builtins.str] name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param pulumi.Input[_builtins.str] name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param pulumi.Input[_builtins.bool] optional: optional specify whether the ConfigMap or its keys must be defined
         """
         if default_mode is not None:
@@ -1486,7 +1545,7 @@ class ConfigMapVolumeSourceArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -1529,7 +1588,7 @@ class ContainerArgsDict(TypedDict):
     """
     env_from: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['EnvFromSourceArgsDict']]]]]
     """
-    List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+    List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
     """
     image: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1538,6 +1597,11 @@ class ContainerArgsDict(TypedDict):
     image_pull_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+
+    Possible enum values:
+     - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+     - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+     - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
     """
     lifecycle: NotRequired[pulumi.Input[Optional['LifecycleArgsDict']]]
     """
@@ -1565,7 +1629,11 @@ class ContainerArgsDict(TypedDict):
     """
     restart_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+    RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+    """
+    restart_policy_rules: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['ContainerRestartRuleArgsDict']]]]]
+    """
+    Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
     """
     security_context: NotRequired[pulumi.Input[Optional['SecurityContextArgsDict']]]
     """
@@ -1590,6 +1658,10 @@ class ContainerArgsDict(TypedDict):
     termination_message_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+
+    Possible enum values:
+     - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+     - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
     """
     tty: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1625,6 +1697,7 @@ class ContainerArgs:
                  resize_policy: pulumi.Input[Optional[Sequence[pulumi.Input['ContainerResizePolicyArgs']]]] = None,
                  resources: pulumi.Input[Optional['ResourceRequirementsArgs']] = None,
                  restart_policy: pulumi.Input[Optional[_builtins.str]] = None,
+                 restart_policy_rules: pulumi.Input[Optional[Sequence[pulumi.Input['ContainerRestartRuleArgs']]]] = None,
                  security_context: pulumi.Input[Optional['SecurityContextArgs']] = None,
                  startup_probe: pulumi.Input[Optional['ProbeArgs']] = None,
                  stdin: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -1642,22 +1715,32 @@ class ContainerArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] args: Arguments to the entrypoint. The container image's CMD is used if this is not provided. Variable references $(VAR_NAME) are expanded using the container's environment. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Cannot be updated. More info: https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/#running-a-command-in-a-shell
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] command: Entrypoint array. Not executed within a shell. The container image's ENTRYPOINT is used if this is not provided. Variable references $(VAR_NAME) are expanded using the container's environment. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Cannot be updated. More info: https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/#running-a-command-in-a-shell
         :param pulumi.Input[Sequence[pulumi.Input['EnvVarArgs']]] env: List of environment variables to set in the container. Cannot be updated.
-        :param pulumi.Input[Sequence[pulumi.Input['EnvFromSourceArgs']]] env_from: List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+        :param pulumi.Input[Sequence[pulumi.Input['EnvFromSourceArgs']]] env_from: List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
         :param pulumi.Input[_builtins.str] image: Container image name. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
         :param pulumi.Input[_builtins.str] image_pull_policy: Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+               
+               Possible enum values:
+                - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+                - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+                - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
         :param pulumi.Input['LifecycleArgs'] lifecycle: Actions that the management system should take in response to container lifecycle events. Cannot be updated.
         :param pulumi.Input['ProbeArgs'] liveness_probe: Periodic probe of container liveness. Container will be restarted if the probe fails. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         :param pulumi.Input[Sequence[pulumi.Input['ContainerPortArgs']]] ports: List of ports to expose from the container. Not specifying a port here DOES NOT prevent that port from being exposed. Any port which is listening on the default "0.0.0.0" address inside a container will be accessible from the network. Modifying this array with strategic merge patch may corrupt the data. For more information See https://github.com/kubernetes/kubernetes/issues/108255. Cannot be updated.
         :param pulumi.Input['ProbeArgs'] readiness_probe: Periodic probe of container service readiness. Container will be removed from service endpoints if the probe fails. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         :param pulumi.Input[Sequence[pulumi.Input['ContainerResizePolicyArgs']]] resize_policy: Resources resize policy for the container.
         :param pulumi.Input['ResourceRequirementsArgs'] resources: Compute Resources required by this container. Cannot be updated. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
-        :param pulumi.Input[_builtins.str] restart_policy: RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+        :param pulumi.Input[_builtins.str] restart_policy: RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+        :param pulumi.Input[Sequence[pulumi.Input['ContainerRestartRuleArgs']]] restart_policy_rules: Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
         :param pulumi.Input['SecurityContextArgs'] security_context: SecurityContext defines the security options the container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext. More info: https://kubernetes.io/docs/tasks/configure-pod-container/security-context/
         :param pulumi.Input['ProbeArgs'] startup_probe: StartupProbe indicates that the Pod has successfully initialized. If specified, no other probes are executed until this completes successfully. If this probe fails, the Pod will be restarted, just as if the livenessProbe failed. This can be used to provide different probe parameters at the beginning of a Pod's lifecycle, when it might take a long time to load data or warm a cache, than during steady-state operation. This cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         :param pulumi.Input[_builtins.bool] stdin: Whether this container should allocate a buffer for stdin in the container runtime. If this is not set, reads from stdin in the container will always result in EOF. Default is false.
         :param pulumi.Input[_builtins.bool] stdin_once: Whether the container runtime should close the stdin channel after it has been opened by a single attach. When stdin is true the stdin stream will remain open across multiple attach sessions. If stdinOnce is set to true, stdin is opened on container start, is empty until the first client attaches to stdin, and then remains open and accepts data until the client disconnects, at which time stdin is closed and remains closed until the container is restarted. If this flag is false, a container processes that reads from stdin will never receive an EOF. Default is false
         :param pulumi.Input[_builtins.str] termination_message_path: Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem. Message written is intended to be brief final status, such as an assertion failure message. Will be truncated by the node if greater than 4096 bytes. The total message length across all containers will be limited to 12kb. Defaults to /dev/termination-log. Cannot be updated.
         :param pulumi.Input[_builtins.str] termination_message_policy: Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+               
+               Possible enum values:
+                - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+                - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
         :param pulumi.Input[_builtins.bool] tty: Whether this container should allocate a TTY for itself, also requires 'stdin' to be true. Default is false.
         :param pulumi.Input[Sequence[pulumi.Input['VolumeDeviceArgs']]] volume_devices: volumeDevices is the list of block devices to be used by the container.
         :param pulumi.Input[Sequence[pulumi.Input['VolumeMountArgs']]] volume_mounts: Pod volumes to mount into the container's filesystem. Cannot be updated.
@@ -1690,6 +1773,8 @@ class ContainerArgs:
             pulumi.set(__self__, "resources", resources)
         if restart_policy is not None:
             pulumi.set(__self__, "restart_policy", restart_policy)
+        if restart_policy_rules is not None:
+            pulumi.set(__self__, "restart_policy_rules", restart_policy_rules)
         if security_context is not None:
             pulumi.set(__self__, "security_context", security_context)
         if startup_probe is not None:
@@ -1763,7 +1848,7 @@ class ContainerArgs:
     @pulumi.getter(name="envFrom")
     def env_from(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['EnvFromSourceArgs']]]]:
         """
-        List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+        List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
         """
         return pulumi.get(self, "env_from")
 
@@ -1788,6 +1873,11 @@ class ContainerArgs:
     def image_pull_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+
+        Possible enum values:
+         - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
         """
         return pulumi.get(self, "image_pull_policy")
 
@@ -1871,13 +1961,25 @@ class ContainerArgs:
     @pulumi.getter(name="restartPolicy")
     def restart_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+        RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
         """
         return pulumi.get(self, "restart_policy")
 
     @restart_policy.setter
     def restart_policy(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "restart_policy", value)
+
+    @_builtins.property
+    @pulumi.getter(name="restartPolicyRules")
+    def restart_policy_rules(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['ContainerRestartRuleArgs']]]]:
+        """
+        Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
+        """
+        return pulumi.get(self, "restart_policy_rules")
+
+    @restart_policy_rules.setter
+    def restart_policy_rules(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['ContainerRestartRuleArgs']]]]):
+        pulumi.set(self, "restart_policy_rules", value)
 
     @_builtins.property
     @pulumi.getter(name="securityContext")
@@ -1944,6 +2046,10 @@ class ContainerArgs:
     def termination_message_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+
+        Possible enum values:
+         - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+         - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
         """
         return pulumi.get(self, "termination_message_policy")
 
@@ -2023,6 +2129,11 @@ class ContainerPortArgsDict(TypedDict):
     protocol: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+
+    Possible enum values:
+     - `"SCTP"` is the SCTP protocol.
+     - `"TCP"` is the TCP protocol.
+     - `"UDP"` is the UDP protocol.
     """
 
 @pulumi.input_type
@@ -2041,6 +2152,11 @@ class ContainerPortArgs:
         :param pulumi.Input[_builtins.int] host_port: Number of port to expose on the host. If specified, this must be a valid port number, 0 < x < 65536. If HostNetwork is specified, this must match ContainerPort. Most containers do not need this.
         :param pulumi.Input[_builtins.str] name: If specified, this must be an IANA_SVC_NAME and unique within the pod. Each named port in a pod must have a unique name. Name for the port that can be referred to by services.
         :param pulumi.Input[_builtins.str] protocol: Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+               
+               Possible enum values:
+                - `"SCTP"` is the SCTP protocol.
+                - `"TCP"` is the TCP protocol.
+                - `"UDP"` is the UDP protocol.
         """
         pulumi.set(__self__, "container_port", container_port)
         if host_ip is not None:
@@ -2105,6 +2221,11 @@ class ContainerPortArgs:
     def protocol(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+
+        Possible enum values:
+         - `"SCTP"` is the SCTP protocol.
+         - `"TCP"` is the TCP protocol.
+         - `"UDP"` is the UDP protocol.
         """
         return pulumi.get(self, "protocol")
 
@@ -2236,6 +2357,121 @@ class ContainerResourceMetricSourceArgs:
         pulumi.set(self, "target", value)
 
 
+class ContainerRestartRuleArgsDict(TypedDict):
+    """
+    ContainerRestartRule describes how a container exit is handled.
+    """
+    action: pulumi.Input[_builtins.str]
+    """
+    Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+    """
+    exit_codes: NotRequired[pulumi.Input[Optional['ContainerRestartRuleOnExitCodesArgsDict']]]
+    """
+    Represents the exit codes to check on container exits.
+    """
+
+@pulumi.input_type
+class ContainerRestartRuleArgs:
+    def __init__(__self__, *,
+                 action: pulumi.Input[_builtins.str],
+                 exit_codes: pulumi.Input[Optional['ContainerRestartRuleOnExitCodesArgs']] = None):
+        """
+        ContainerRestartRule describes how a container exit is handled.
+
+        :param pulumi.Input[_builtins.str] action: Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+        :param pulumi.Input['ContainerRestartRuleOnExitCodesArgs'] exit_codes: Represents the exit codes to check on container exits.
+        """
+        pulumi.set(__self__, "action", action)
+        if exit_codes is not None:
+            pulumi.set(__self__, "exit_codes", exit_codes)
+
+    @_builtins.property
+    @pulumi.getter
+    def action(self) -> pulumi.Input[_builtins.str]:
+        """
+        Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+        """
+        return pulumi.get(self, "action")
+
+    @action.setter
+    def action(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "action", value)
+
+    @_builtins.property
+    @pulumi.getter(name="exitCodes")
+    def exit_codes(self) -> pulumi.Input[Optional['ContainerRestartRuleOnExitCodesArgs']]:
+        """
+        Represents the exit codes to check on container exits.
+        """
+        return pulumi.get(self, "exit_codes")
+
+    @exit_codes.setter
+    def exit_codes(self, value: pulumi.Input[Optional['ContainerRestartRuleOnExitCodesArgs']]):
+        pulumi.set(self, "exit_codes", value)
+
+
+class ContainerRestartRuleOnExitCodesArgsDict(TypedDict):
+    """
+    ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+    """
+    operator: pulumi.Input[_builtins.str]
+    """
+    Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+      set of specified values.
+    - NotIn: the requirement is satisfied if the container exit code is
+      not in the set of specified values.
+    """
+    values: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]]
+    """
+    Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+    """
+
+@pulumi.input_type
+class ContainerRestartRuleOnExitCodesArgs:
+    def __init__(__self__, *,
+                 operator: pulumi.Input[_builtins.str],
+                 values: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]] = None):
+        """
+        ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+
+        :param pulumi.Input[_builtins.str] operator: Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+                 set of specified values.
+               - NotIn: the requirement is satisfied if the container exit code is
+                 not in the set of specified values.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] values: Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+        """
+        pulumi.set(__self__, "operator", operator)
+        if values is not None:
+            pulumi.set(__self__, "values", values)
+
+    @_builtins.property
+    @pulumi.getter
+    def operator(self) -> pulumi.Input[_builtins.str]:
+        """
+        Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+          set of specified values.
+        - NotIn: the requirement is satisfied if the container exit code is
+          not in the set of specified values.
+        """
+        return pulumi.get(self, "operator")
+
+    @operator.setter
+    def operator(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "operator", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def values(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]:
+        """
+        Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+        """
+        return pulumi.get(self, "values")
+
+    @values.setter
+    def values(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]):
+        pulumi.set(self, "values", value)
+
+
 class CrossVersionObjectReferenceArgsDict(TypedDict):
     """
     CrossVersionObjectReference contains enough information to let you identify the referred resource.
@@ -2352,7 +2588,7 @@ class DownwardAPIVolumeFileArgsDict(TypedDict):
     """
     field_ref: NotRequired[pulumi.Input[Optional['ObjectFieldSelectorArgsDict']]]
     """
-    Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+    Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
     """
     mode: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -2374,7 +2610,7 @@ class DownwardAPIVolumeFileArgs:
         DownwardAPIVolumeFile represents information to create the file containing the pod field
 
         :param pulumi.Input[_builtins.str] path: Required: Path is  the relative path name of the file to be created. Must not be absolute or contain the '..' path. Must be utf-8 encoded. The first item of the relative path must not start with '..'
-        :param pulumi.Input['ObjectFieldSelectorArgs'] field_ref: Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+        :param pulumi.Input['ObjectFieldSelectorArgs'] field_ref: Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
         :param pulumi.Input[_builtins.int] mode: Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. If not specified, the volume defaultMode will be used. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
         :param pulumi.Input['ResourceFieldSelectorArgs'] resource_field_ref: Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, requests.cpu and requests.memory) are currently supported.
         """
@@ -2402,7 +2638,7 @@ class DownwardAPIVolumeFileArgs:
     @pulumi.getter(name="fieldRef")
     def field_ref(self) -> pulumi.Input[Optional['ObjectFieldSelectorArgs']]:
         """
-        Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+        Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
         """
         return pulumi.get(self, "field_ref")
 
@@ -2545,7 +2781,7 @@ class EmptyDirVolumeSourceArgs:
 
 class EnvFromSourceArgsDict(TypedDict):
     """
-    EnvFromSource represents the source of a set of ConfigMaps
+    EnvFromSource represents the source of a set of ConfigMaps or Secrets
     """
     config_map_ref: NotRequired[pulumi.Input[Optional['ConfigMapEnvSourceArgsDict']]]
     """
@@ -2553,7 +2789,7 @@ class EnvFromSourceArgsDict(TypedDict):
     """
     prefix: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+    Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
     """
     secret_ref: NotRequired[pulumi.Input[Optional['SecretEnvSourceArgsDict']]]
     """
@@ -2567,10 +2803,10 @@ class EnvFromSourceArgs:
                  prefix: pulumi.Input[Optional[_builtins.str]] = None,
                  secret_ref: pulumi.Input[Optional['SecretEnvSourceArgs']] = None):
         """
-        EnvFromSource represents the source of a set of ConfigMaps
+        EnvFromSource represents the source of a set of ConfigMaps or Secrets
 
         :param pulumi.Input['ConfigMapEnvSourceArgs'] config_map_ref: The ConfigMap to select from
-        :param pulumi.Input[_builtins.str] prefix: An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+        :param pulumi.Input[_builtins.str] prefix: Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
         :param pulumi.Input['SecretEnvSourceArgs'] secret_ref: The Secret to select from
         """
         if config_map_ref is not None:
@@ -2596,7 +2832,7 @@ class EnvFromSourceArgs:
     @pulumi.getter
     def prefix(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+        Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
         """
         return pulumi.get(self, "prefix")
 
@@ -2623,7 +2859,7 @@ class EnvVarArgsDict(TypedDict):
     """
     name: pulumi.Input[_builtins.str]
     """
-    Name of the environment variable. Must be a C_IDENTIFIER.
+    Name of the environment variable. May consist of any printable ASCII characters except '='.
     """
     value: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2643,7 +2879,7 @@ class EnvVarArgs:
         """
         EnvVar represents an environment variable present in a Container.
 
-        :param pulumi.Input[_builtins.str] name: Name of the environment variable. Must be a C_IDENTIFIER.
+        :param pulumi.Input[_builtins.str] name: Name of the environment variable. May consist of any printable ASCII characters except '='.
         :param pulumi.Input[_builtins.str] value: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to "".
         :param pulumi.Input['EnvVarSourceArgs'] value_from: Source for the environment variable's value. Cannot be used if value is not empty.
         """
@@ -2657,7 +2893,7 @@ class EnvVarArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[_builtins.str]:
         """
-        Name of the environment variable. Must be a C_IDENTIFIER.
+        Name of the environment variable. May consist of any printable ASCII characters except '='.
         """
         return pulumi.get(self, "name")
 
@@ -2702,6 +2938,10 @@ class EnvVarSourceArgsDict(TypedDict):
     """
     Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
     """
+    file_key_ref: NotRequired[pulumi.Input[Optional['FileKeySelectorArgsDict']]]
+    """
+    FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+    """
     resource_field_ref: NotRequired[pulumi.Input[Optional['ResourceFieldSelectorArgsDict']]]
     """
     Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
@@ -2716,6 +2956,7 @@ class EnvVarSourceArgs:
     def __init__(__self__, *,
                  config_map_key_ref: pulumi.Input[Optional['ConfigMapKeySelectorArgs']] = None,
                  field_ref: pulumi.Input[Optional['ObjectFieldSelectorArgs']] = None,
+                 file_key_ref: pulumi.Input[Optional['FileKeySelectorArgs']] = None,
                  resource_field_ref: pulumi.Input[Optional['ResourceFieldSelectorArgs']] = None,
                  secret_key_ref: pulumi.Input[Optional['SecretKeySelectorArgs']] = None):
         """
@@ -2723,6 +2964,7 @@ class EnvVarSourceArgs:
 
         :param pulumi.Input['ConfigMapKeySelectorArgs'] config_map_key_ref: Selects a key of a ConfigMap.
         :param pulumi.Input['ObjectFieldSelectorArgs'] field_ref: Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
+        :param pulumi.Input['FileKeySelectorArgs'] file_key_ref: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
         :param pulumi.Input['ResourceFieldSelectorArgs'] resource_field_ref: Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
         :param pulumi.Input['SecretKeySelectorArgs'] secret_key_ref: Selects a key of a secret in the pod's namespace
         """
@@ -2730,6 +2972,8 @@ class EnvVarSourceArgs:
             pulumi.set(__self__, "config_map_key_ref", config_map_key_ref)
         if field_ref is not None:
             pulumi.set(__self__, "field_ref", field_ref)
+        if file_key_ref is not None:
+            pulumi.set(__self__, "file_key_ref", file_key_ref)
         if resource_field_ref is not None:
             pulumi.set(__self__, "resource_field_ref", resource_field_ref)
         if secret_key_ref is not None:
@@ -2758,6 +3002,18 @@ class EnvVarSourceArgs:
     @field_ref.setter
     def field_ref(self, value: pulumi.Input[Optional['ObjectFieldSelectorArgs']]):
         pulumi.set(self, "field_ref", value)
+
+    @_builtins.property
+    @pulumi.getter(name="fileKeyRef")
+    def file_key_ref(self) -> pulumi.Input[Optional['FileKeySelectorArgs']]:
+        """
+        FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+        """
+        return pulumi.get(self, "file_key_ref")
+
+    @file_key_ref.setter
+    def file_key_ref(self, value: pulumi.Input[Optional['FileKeySelectorArgs']]):
+        pulumi.set(self, "file_key_ref", value)
 
     @_builtins.property
     @pulumi.getter(name="resourceFieldRef")
@@ -2808,7 +3064,7 @@ class EphemeralContainerArgsDict(TypedDict):
     """
     env_from: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['EnvFromSourceArgsDict']]]]]
     """
-    List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+    List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
     """
     image: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2817,6 +3073,11 @@ class EphemeralContainerArgsDict(TypedDict):
     image_pull_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+
+    Possible enum values:
+     - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+     - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+     - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
     """
     lifecycle: NotRequired[pulumi.Input[Optional['LifecycleArgsDict']]]
     """
@@ -2844,7 +3105,11 @@ class EphemeralContainerArgsDict(TypedDict):
     """
     restart_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+    Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
+    """
+    restart_policy_rules: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['ContainerRestartRuleArgsDict']]]]]
+    """
+    Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
     """
     security_context: NotRequired[pulumi.Input[Optional['SecurityContextArgsDict']]]
     """
@@ -2875,6 +3140,10 @@ class EphemeralContainerArgsDict(TypedDict):
     termination_message_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+
+    Possible enum values:
+     - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+     - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
     """
     tty: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -2910,6 +3179,7 @@ class EphemeralContainerArgs:
                  resize_policy: pulumi.Input[Optional[Sequence[pulumi.Input['ContainerResizePolicyArgs']]]] = None,
                  resources: pulumi.Input[Optional['ResourceRequirementsArgs']] = None,
                  restart_policy: pulumi.Input[Optional[_builtins.str]] = None,
+                 restart_policy_rules: pulumi.Input[Optional[Sequence[pulumi.Input['ContainerRestartRuleArgs']]]] = None,
                  security_context: pulumi.Input[Optional['SecurityContextArgs']] = None,
                  startup_probe: pulumi.Input[Optional['ProbeArgs']] = None,
                  stdin: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -2930,16 +3200,22 @@ class EphemeralContainerArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] args: Arguments to the entrypoint. The image's CMD is used if this is not provided. Variable references $(VAR_NAME) are expanded using the container's environment. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Cannot be updated. More info: https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/#running-a-command-in-a-shell
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] command: Entrypoint array. Not executed within a shell. The image's ENTRYPOINT is used if this is not provided. Variable references $(VAR_NAME) are expanded using the container's environment. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Cannot be updated. More info: https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/#running-a-command-in-a-shell
         :param pulumi.Input[Sequence[pulumi.Input['EnvVarArgs']]] env: List of environment variables to set in the container. Cannot be updated.
-        :param pulumi.Input[Sequence[pulumi.Input['EnvFromSourceArgs']]] env_from: List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+        :param pulumi.Input[Sequence[pulumi.Input['EnvFromSourceArgs']]] env_from: List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
         :param pulumi.Input[_builtins.str] image: Container image name. More info: https://kubernetes.io/docs/concepts/containers/images
         :param pulumi.Input[_builtins.str] image_pull_policy: Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+               
+               Possible enum values:
+                - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+                - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+                - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
         :param pulumi.Input['LifecycleArgs'] lifecycle: Lifecycle is not allowed for ephemeral containers.
         :param pulumi.Input['ProbeArgs'] liveness_probe: Probes are not allowed for ephemeral containers.
         :param pulumi.Input[Sequence[pulumi.Input['ContainerPortArgs']]] ports: Ports are not allowed for ephemeral containers.
         :param pulumi.Input['ProbeArgs'] readiness_probe: Probes are not allowed for ephemeral containers.
         :param pulumi.Input[Sequence[pulumi.Input['ContainerResizePolicyArgs']]] resize_policy: Resources resize policy for the container.
         :param pulumi.Input['ResourceRequirementsArgs'] resources: Resources are not allowed for ephemeral containers. Ephemeral containers use spare resources already allocated to the pod.
-        :param pulumi.Input[_builtins.str] restart_policy: Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+        :param pulumi.Input[_builtins.str] restart_policy: Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
+        :param pulumi.Input[Sequence[pulumi.Input['ContainerRestartRuleArgs']]] restart_policy_rules: Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
         :param pulumi.Input['SecurityContextArgs'] security_context: Optional: SecurityContext defines the security options the ephemeral container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext.
         :param pulumi.Input['ProbeArgs'] startup_probe: Probes are not allowed for ephemeral containers.
         :param pulumi.Input[_builtins.bool] stdin: Whether this container should allocate a buffer for stdin in the container runtime. If this is not set, reads from stdin in the container will always result in EOF. Default is false.
@@ -2949,6 +3225,10 @@ class EphemeralContainerArgs:
                The container runtime must implement support for this feature. If the runtime does not support namespace targeting then the result of setting this field is undefined.
         :param pulumi.Input[_builtins.str] termination_message_path: Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem. Message written is intended to be brief final status, such as an assertion failure message. Will be truncated by the node if greater than 4096 bytes. The total message length across all containers will be limited to 12kb. Defaults to /dev/termination-log. Cannot be updated.
         :param pulumi.Input[_builtins.str] termination_message_policy: Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+               
+               Possible enum values:
+                - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+                - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
         :param pulumi.Input[_builtins.bool] tty: Whether this container should allocate a TTY for itself, also requires 'stdin' to be true. Default is false.
         :param pulumi.Input[Sequence[pulumi.Input['VolumeDeviceArgs']]] volume_devices: volumeDevices is the list of block devices to be used by the container.
         :param pulumi.Input[Sequence[pulumi.Input['VolumeMountArgs']]] volume_mounts: Pod volumes to mount into the container's filesystem. Subpath mounts are not allowed for ephemeral containers. Cannot be updated.
@@ -2981,6 +3261,8 @@ class EphemeralContainerArgs:
             pulumi.set(__self__, "resources", resources)
         if restart_policy is not None:
             pulumi.set(__self__, "restart_policy", restart_policy)
+        if restart_policy_rules is not None:
+            pulumi.set(__self__, "restart_policy_rules", restart_policy_rules)
         if security_context is not None:
             pulumi.set(__self__, "security_context", security_context)
         if startup_probe is not None:
@@ -3056,7 +3338,7 @@ class EphemeralContainerArgs:
     @pulumi.getter(name="envFrom")
     def env_from(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['EnvFromSourceArgs']]]]:
         """
-        List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+        List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
         """
         return pulumi.get(self, "env_from")
 
@@ -3081,6 +3363,11 @@ class EphemeralContainerArgs:
     def image_pull_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+
+        Possible enum values:
+         - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
         """
         return pulumi.get(self, "image_pull_policy")
 
@@ -3164,13 +3451,25 @@ class EphemeralContainerArgs:
     @pulumi.getter(name="restartPolicy")
     def restart_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+        Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
         """
         return pulumi.get(self, "restart_policy")
 
     @restart_policy.setter
     def restart_policy(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "restart_policy", value)
+
+    @_builtins.property
+    @pulumi.getter(name="restartPolicyRules")
+    def restart_policy_rules(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['ContainerRestartRuleArgs']]]]:
+        """
+        Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
+        """
+        return pulumi.get(self, "restart_policy_rules")
+
+    @restart_policy_rules.setter
+    def restart_policy_rules(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['ContainerRestartRuleArgs']]]]):
+        pulumi.set(self, "restart_policy_rules", value)
 
     @_builtins.property
     @pulumi.getter(name="securityContext")
@@ -3251,6 +3550,10 @@ class EphemeralContainerArgs:
     def termination_message_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+
+        Possible enum values:
+         - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+         - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
         """
         return pulumi.get(self, "termination_message_policy")
 
@@ -3559,6 +3862,103 @@ class FCVolumeSourceArgs:
         pulumi.set(self, "wwids", value)
 
 
+class FileKeySelectorArgsDict(TypedDict):
+    """
+    FileKeySelector selects a key of the env file.
+    """
+    key: pulumi.Input[_builtins.str]
+    """
+    The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+    """
+    path: pulumi.Input[_builtins.str]
+    """
+    The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+    """
+    volume_name: pulumi.Input[_builtins.str]
+    """
+    The name of the volume mount containing the env file.
+    """
+    optional: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+
+    If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+    """
+
+@pulumi.input_type
+class FileKeySelectorArgs:
+    def __init__(__self__, *,
+                 key: pulumi.Input[_builtins.str],
+                 path: pulumi.Input[_builtins.str],
+                 volume_name: pulumi.Input[_builtins.str],
+                 optional: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        FileKeySelector selects a key of the env file.
+
+        :param pulumi.Input[_builtins.str] key: The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+        :param pulumi.Input[_builtins.str] path: The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+        :param pulumi.Input[_builtins.str] volume_name: The name of the volume mount containing the env file.
+        :param pulumi.Input[_builtins.bool] optional: Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+               
+               If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+        """
+        pulumi.set(__self__, "key", key)
+        pulumi.set(__self__, "path", path)
+        pulumi.set(__self__, "volume_name", volume_name)
+        if optional is not None:
+            pulumi.set(__self__, "optional", optional)
+
+    @_builtins.property
+    @pulumi.getter
+    def key(self) -> pulumi.Input[_builtins.str]:
+        """
+        The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+        """
+        return pulumi.get(self, "key")
+
+    @key.setter
+    def key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "key", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Input[_builtins.str]:
+        """
+        The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+        """
+        return pulumi.get(self, "path")
+
+    @path.setter
+    def path(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "path", value)
+
+    @_builtins.property
+    @pulumi.getter(name="volumeName")
+    def volume_name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The name of the volume mount containing the env file.
+        """
+        return pulumi.get(self, "volume_name")
+
+    @volume_name.setter
+    def volume_name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "volume_name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def optional(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+
+        If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+        """
+        return pulumi.get(self, "optional")
+
+    @optional.setter
+    def optional(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "optional", value)
+
+
 class FlexVolumeSourceArgsDict(TypedDict):
     """
     FlexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
@@ -3824,6 +4224,9 @@ class GCEPersistentDiskVolumeSourceArgs:
 
 
 class GRPCActionArgsDict(TypedDict):
+    """
+    GRPCAction specifies an action involving a GRPC service.
+    """
     port: pulumi.Input[_builtins.int]
     """
     Port number of the gRPC service. Number must be in the range 1 to 65535.
@@ -3841,6 +4244,8 @@ class GRPCActionArgs:
                  port: pulumi.Input[_builtins.int],
                  service: pulumi.Input[Optional[_builtins.str]] = None):
         """
+        GRPCAction specifies an action involving a GRPC service.
+
         :param pulumi.Input[_builtins.int] port: Port number of the gRPC service. Number must be in the range 1 to 65535.
         :param pulumi.Input[_builtins.str] service: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
                
@@ -3960,7 +4365,7 @@ class GlusterfsVolumeSourceArgsDict(TypedDict):
     """
     endpoints: pulumi.Input[_builtins.str]
     """
-    endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+    endpoints is the endpoint name that details Glusterfs topology.
     """
     path: pulumi.Input[_builtins.str]
     """
@@ -3980,7 +4385,7 @@ class GlusterfsVolumeSourceArgs:
         """
         Represents a Glusterfs mount that lasts the lifetime of a pod. Glusterfs volumes do not support ownership management or SELinux relabeling.
 
-        :param pulumi.Input[_builtins.str] endpoints: endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+        :param pulumi.Input[_builtins.str] endpoints: endpoints is the endpoint name that details Glusterfs topology.
         :param pulumi.Input[_builtins.str] path: path is the Glusterfs volume path. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
         :param pulumi.Input[_builtins.bool] read_only: readOnly here will force the Glusterfs volume to be mounted with read-only permissions. Defaults to false. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
         """
@@ -3993,7 +4398,7 @@ class GlusterfsVolumeSourceArgs:
     @pulumi.getter
     def endpoints(self) -> pulumi.Input[_builtins.str]:
         """
-        endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+        endpoints is the endpoint name that details Glusterfs topology.
         """
         return pulumi.get(self, "endpoints")
 
@@ -4099,11 +4504,15 @@ class HPAScalingPolicyArgs:
 
 class HPAScalingRulesArgsDict(TypedDict):
     """
-    HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+    HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
+
+    Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+
+    The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
     """
     policies: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['HPAScalingPolicyArgsDict']]]]]
     """
-    policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+    policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
     """
     select_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -4113,19 +4522,37 @@ class HPAScalingRulesArgsDict(TypedDict):
     """
     stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
     """
+    tolerance: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+
+    For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+
+    This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+    """
 
 @pulumi.input_type
 class HPAScalingRulesArgs:
     def __init__(__self__, *,
                  policies: pulumi.Input[Optional[Sequence[pulumi.Input['HPAScalingPolicyArgs']]]] = None,
                  select_policy: pulumi.Input[Optional[_builtins.str]] = None,
-                 stabilization_window_seconds: pulumi.Input[Optional[_builtins.int]] = None):
+                 stabilization_window_seconds: pulumi.Input[Optional[_builtins.int]] = None,
+                 tolerance: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+        HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
 
-        :param pulumi.Input[Sequence[pulumi.Input['HPAScalingPolicyArgs']]] policies: policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+        Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+
+        The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
+
+        :param pulumi.Input[Sequence[pulumi.Input['HPAScalingPolicyArgs']]] policies: policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
         :param pulumi.Input[_builtins.str] select_policy: selectPolicy is used to specify which policy should be used. If not set, the default value Max is used.
         :param pulumi.Input[_builtins.int] stabilization_window_seconds: stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
+        :param pulumi.Input[_builtins.str] tolerance: tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+               
+               For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+               
+               This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
         """
         if policies is not None:
             pulumi.set(__self__, "policies", policies)
@@ -4133,12 +4560,14 @@ class HPAScalingRulesArgs:
             pulumi.set(__self__, "select_policy", select_policy)
         if stabilization_window_seconds is not None:
             pulumi.set(__self__, "stabilization_window_seconds", stabilization_window_seconds)
+        if tolerance is not None:
+            pulumi.set(__self__, "tolerance", tolerance)
 
     @_builtins.property
     @pulumi.getter
     def policies(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['HPAScalingPolicyArgs']]]]:
         """
-        policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+        policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
         """
         return pulumi.get(self, "policies")
 
@@ -4170,6 +4599,22 @@ class HPAScalingRulesArgs:
     def stabilization_window_seconds(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "stabilization_window_seconds", value)
 
+    @_builtins.property
+    @pulumi.getter
+    def tolerance(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+
+        For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+
+        This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+        """
+        return pulumi.get(self, "tolerance")
+
+    @tolerance.setter
+    def tolerance(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "tolerance", value)
+
 
 class HTTPGetActionArgsDict(TypedDict):
     """
@@ -4194,6 +4639,10 @@ class HTTPGetActionArgsDict(TypedDict):
     scheme: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Scheme to use for connecting to the host. Defaults to HTTP.
+
+    Possible enum values:
+     - `"HTTP"` means that the scheme used will be http://
+     - `"HTTPS"` means that the scheme used will be https://
     """
 
 @pulumi.input_type
@@ -4212,6 +4661,10 @@ class HTTPGetActionArgs:
         :param pulumi.Input[Sequence[pulumi.Input['HTTPHeaderArgs']]] http_headers: Custom headers to set in the request. HTTP allows repeated headers.
         :param pulumi.Input[_builtins.str] path: Path to access on the HTTP server.
         :param pulumi.Input[_builtins.str] scheme: Scheme to use for connecting to the host. Defaults to HTTP.
+               
+               Possible enum values:
+                - `"HTTP"` means that the scheme used will be http://
+                - `"HTTPS"` means that the scheme used will be https://
         """
         pulumi.set(__self__, "port", port)
         if host is not None:
@@ -4276,6 +4729,10 @@ class HTTPGetActionArgs:
     def scheme(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Scheme to use for connecting to the host. Defaults to HTTP.
+
+        Possible enum values:
+         - `"HTTP"` means that the scheme used will be http://
+         - `"HTTPS"` means that the scheme used will be https://
         """
         return pulumi.get(self, "scheme")
 
@@ -4403,30 +4860,41 @@ class HostAliasArgsDict(TypedDict):
     """
     HostAlias holds the mapping between IP and hostnames that will be injected as an entry in the pod's hosts file.
     """
+    ip: pulumi.Input[_builtins.str]
+    """
+    IP address of the host file entry.
+    """
     hostnames: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
     Hostnames for the above IP address.
-    """
-    ip: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    IP address of the host file entry.
     """
 
 @pulumi.input_type
 class HostAliasArgs:
     def __init__(__self__, *,
-                 hostnames: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 ip: pulumi.Input[Optional[_builtins.str]] = None):
+                 ip: pulumi.Input[_builtins.str],
+                 hostnames: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
         """
         HostAlias holds the mapping between IP and hostnames that will be injected as an entry in the pod's hosts file.
 
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hostnames: Hostnames for the above IP address.
         :param pulumi.Input[_builtins.str] ip: IP address of the host file entry.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hostnames: Hostnames for the above IP address.
         """
+        pulumi.set(__self__, "ip", ip)
         if hostnames is not None:
             pulumi.set(__self__, "hostnames", hostnames)
-        if ip is not None:
-            pulumi.set(__self__, "ip", ip)
+
+    @_builtins.property
+    @pulumi.getter
+    def ip(self) -> pulumi.Input[_builtins.str]:
+        """
+        IP address of the host file entry.
+        """
+        return pulumi.get(self, "ip")
+
+    @ip.setter
+    def ip(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "ip", value)
 
     @_builtins.property
     @pulumi.getter
@@ -4440,18 +4908,6 @@ class HostAliasArgs:
     def hostnames(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "hostnames", value)
 
-    @_builtins.property
-    @pulumi.getter
-    def ip(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        IP address of the host file entry.
-        """
-        return pulumi.get(self, "ip")
-
-    @ip.setter
-    def ip(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "ip", value)
-
 
 class HostPathVolumeSourceArgsDict(TypedDict):
     """
@@ -4464,6 +4920,16 @@ class HostPathVolumeSourceArgsDict(TypedDict):
     type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+
+    Possible enum values:
+     - `""` For backwards compatible, leave it empty if unset
+     - `"BlockDevice"` A block device must exist at the given path
+     - `"CharDevice"` A character device must exist at the given path
+     - `"Directory"` A directory must exist at the given path
+     - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+     - `"File"` A file must exist at the given path
+     - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+     - `"Socket"` A UNIX socket must exist at the given path
     """
 
 @pulumi.input_type
@@ -4476,6 +4942,16 @@ class HostPathVolumeSourceArgs:
 
         :param pulumi.Input[_builtins.str] path: path of the directory on the host. If the path is a symlink, it will follow the link to the real path. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
         :param pulumi.Input[_builtins.str] type: type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+               
+               Possible enum values:
+                - `""` For backwards compatible, leave it empty if unset
+                - `"BlockDevice"` A block device must exist at the given path
+                - `"CharDevice"` A character device must exist at the given path
+                - `"Directory"` A directory must exist at the given path
+                - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+                - `"File"` A file must exist at the given path
+                - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+                - `"Socket"` A UNIX socket must exist at the given path
         """
         pulumi.set(__self__, "path", path)
         if type is not None:
@@ -4498,12 +4974,75 @@ class HostPathVolumeSourceArgs:
     def type(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+
+        Possible enum values:
+         - `""` For backwards compatible, leave it empty if unset
+         - `"BlockDevice"` A block device must exist at the given path
+         - `"CharDevice"` A character device must exist at the given path
+         - `"Directory"` A directory must exist at the given path
+         - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+         - `"File"` A file must exist at the given path
+         - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+         - `"Socket"` A UNIX socket must exist at the given path
         """
         return pulumi.get(self, "type")
 
     @type.setter
     def type(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "type", value)
+
+
+class IPBlockArgsDict(TypedDict):
+    """
+    IPBlock describes a particular CIDR (Ex. "192.168.1.0/24","2001:db8::/64") that is allowed to the pods matched by a NetworkPolicySpec's podSelector. The except entry describes CIDRs that should not be included within this rule.
+    """
+    cidr: pulumi.Input[_builtins.str]
+    """
+    cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+    """
+    except_: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+    """
+
+@pulumi.input_type
+class IPBlockArgs:
+    def __init__(__self__, *,
+                 cidr: pulumi.Input[_builtins.str],
+                 except_: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        IPBlock describes a particular CIDR (Ex. "192.168.1.0/24","2001:db8::/64") that is allowed to the pods matched by a NetworkPolicySpec's podSelector. The except entry describes CIDRs that should not be included within this rule.
+
+        :param pulumi.Input[_builtins.str] cidr: cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] except_: except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+        """
+        pulumi.set(__self__, "cidr", cidr)
+        if except_ is not None:
+            pulumi.set(__self__, "except_", except_)
+
+    @_builtins.property
+    @pulumi.getter
+    def cidr(self) -> pulumi.Input[_builtins.str]:
+        """
+        cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64"
+        """
+        return pulumi.get(self, "cidr")
+
+    @cidr.setter
+    def cidr(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "cidr", value)
+
+    @_builtins.property
+    @pulumi.getter(name="except")
+    def except_(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        except is a slice of CIDRs that should not be included within an IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected if they are outside the cidr range
+        """
+        return pulumi.get(self, "except_")
+
+    @except_.setter
+    def except_(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "except_", value)
 
 
 class ISCSIVolumeSourceArgsDict(TypedDict):
@@ -4737,6 +5276,182 @@ class ISCSIVolumeSourceArgs:
         pulumi.set(self, "secret_ref", value)
 
 
+class ImageVolumeSourceArgsDict(TypedDict):
+    """
+    ImageVolumeSource represents a image volume resource.
+    """
+    pull_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+
+    Possible enum values:
+     - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+     - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+     - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+    """
+    reference: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+    """
+
+@pulumi.input_type
+class ImageVolumeSourceArgs:
+    def __init__(__self__, *,
+                 pull_policy: pulumi.Input[Optional[_builtins.str]] = None,
+                 reference: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        ImageVolumeSource represents a image volume resource.
+
+        :param pulumi.Input[_builtins.str] pull_policy: Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+               
+               Possible enum values:
+                - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+                - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+                - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+        :param pulumi.Input[_builtins.str] reference: Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+        """
+        if pull_policy is not None:
+            pulumi.set(__self__, "pull_policy", pull_policy)
+        if reference is not None:
+            pulumi.set(__self__, "reference", reference)
+
+    @_builtins.property
+    @pulumi.getter(name="pullPolicy")
+    def pull_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+
+        Possible enum values:
+         - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+        """
+        return pulumi.get(self, "pull_policy")
+
+    @pull_policy.setter
+    def pull_policy(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "pull_policy", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def reference(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+        """
+        return pulumi.get(self, "reference")
+
+    @reference.setter
+    def reference(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "reference", value)
+
+
+class IngressBackendArgsDict(TypedDict):
+    """
+    IngressBackend describes all endpoints for a given service and port.
+    """
+    resource: NotRequired[pulumi.Input[Optional['TypedLocalObjectReferenceArgsDict']]]
+    """
+    resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with "Service".
+    """
+    service: NotRequired[pulumi.Input[Optional['IngressServiceBackendArgsDict']]]
+    """
+    service references a service as a backend. This is a mutually exclusive setting with "Resource".
+    """
+
+@pulumi.input_type
+class IngressBackendArgs:
+    def __init__(__self__, *,
+                 resource: pulumi.Input[Optional['TypedLocalObjectReferenceArgs']] = None,
+                 service: pulumi.Input[Optional['IngressServiceBackendArgs']] = None):
+        """
+        IngressBackend describes all endpoints for a given service and port.
+
+        :param pulumi.Input['TypedLocalObjectReferenceArgs'] resource: resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with "Service".
+        :param pulumi.Input['IngressServiceBackendArgs'] service: service references a service as a backend. This is a mutually exclusive setting with "Resource".
+        """
+        if resource is not None:
+            pulumi.set(__self__, "resource", resource)
+        if service is not None:
+            pulumi.set(__self__, "service", service)
+
+    @_builtins.property
+    @pulumi.getter
+    def resource(self) -> pulumi.Input[Optional['TypedLocalObjectReferenceArgs']]:
+        """
+        resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with "Service".
+        """
+        return pulumi.get(self, "resource")
+
+    @resource.setter
+    def resource(self, value: pulumi.Input[Optional['TypedLocalObjectReferenceArgs']]):
+        pulumi.set(self, "resource", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def service(self) -> pulumi.Input[Optional['IngressServiceBackendArgs']]:
+        """
+        service references a service as a backend. This is a mutually exclusive setting with "Resource".
+        """
+        return pulumi.get(self, "service")
+
+    @service.setter
+    def service(self, value: pulumi.Input[Optional['IngressServiceBackendArgs']]):
+        pulumi.set(self, "service", value)
+
+
+class IngressServiceBackendArgsDict(TypedDict):
+    """
+    IngressServiceBackend references a Kubernetes Service as a Backend.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    name is the referenced service. The service must exist in the same namespace as the Ingress object.
+    """
+    port: NotRequired[pulumi.Input[Optional['ServiceBackendPortArgsDict']]]
+    """
+    port of the referenced service. A port name or port number is required for a IngressServiceBackend.
+    """
+
+@pulumi.input_type
+class IngressServiceBackendArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 port: pulumi.Input[Optional['ServiceBackendPortArgs']] = None):
+        """
+        IngressServiceBackend references a Kubernetes Service as a Backend.
+
+        :param pulumi.Input[_builtins.str] name: name is the referenced service. The service must exist in the same namespace as the Ingress object.
+        :param pulumi.Input['ServiceBackendPortArgs'] port: port of the referenced service. A port name or port number is required for a IngressServiceBackend.
+        """
+        pulumi.set(__self__, "name", name)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        name is the referenced service. The service must exist in the same namespace as the Ingress object.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional['ServiceBackendPortArgs']]:
+        """
+        port of the referenced service. A port name or port number is required for a IngressServiceBackend.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional['ServiceBackendPortArgs']]):
+        pulumi.set(self, "port", value)
+
+
 class KeyToPathArgsDict(TypedDict):
     """
     Maps a string key to a path within a volume.
@@ -4869,11 +5584,11 @@ class LabelSelectorRequirementArgsDict(TypedDict):
     """
     key: pulumi.Input[_builtins.str]
     """
-    key is the label key that the selector applies to.
+    Required. key is the label key that the selector applies to.
     """
     operator: pulumi.Input[_builtins.str]
     """
-    operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+    Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
     """
     values: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -4889,8 +5604,8 @@ class LabelSelectorRequirementArgs:
         """
         A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
 
-        :param pulumi.Input[_builtins.str] key: key is the label key that the selector applies to.
-        :param pulumi.Input[_builtins.str] operator: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+        :param pulumi.Input[_builtins.str] key: Required. key is the label key that the selector applies to.
+        :param pulumi.Input[_builtins.str] operator: Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] values: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
         """
         pulumi.set(__self__, "key", key)
@@ -4902,7 +5617,7 @@ class LabelSelectorRequirementArgs:
     @pulumi.getter
     def key(self) -> pulumi.Input[_builtins.str]:
         """
-        key is the label key that the selector applies to.
+        Required. key is the label key that the selector applies to.
         """
         return pulumi.get(self, "key")
 
@@ -4914,7 +5629,7 @@ class LabelSelectorRequirementArgs:
     @pulumi.getter
     def operator(self) -> pulumi.Input[_builtins.str]:
         """
-        operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+        Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
         """
         return pulumi.get(self, "operator")
 
@@ -4947,22 +5662,164 @@ class LifecycleArgsDict(TypedDict):
     """
     PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc. The handler is not called if the container crashes or exits. The Pod's termination grace period countdown begins before the PreStop hook is executed. Regardless of the outcome of the handler, the container will eventually terminate within the Pod's termination grace period (unless delayed by finalizers). Other management of the container blocks until the hook completes or until the termination grace period is reached. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
     """
+    stop_signal: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+
+    Possible enum values:
+     - `"SIGABRT"`
+     - `"SIGALRM"`
+     - `"SIGBUS"`
+     - `"SIGCHLD"`
+     - `"SIGCLD"`
+     - `"SIGCONT"`
+     - `"SIGFPE"`
+     - `"SIGHUP"`
+     - `"SIGILL"`
+     - `"SIGINT"`
+     - `"SIGIO"`
+     - `"SIGIOT"`
+     - `"SIGKILL"`
+     - `"SIGPIPE"`
+     - `"SIGPOLL"`
+     - `"SIGPROF"`
+     - `"SIGPWR"`
+     - `"SIGQUIT"`
+     - `"SIGRTMAX"`
+     - `"SIGRTMAX-1"`
+     - `"SIGRTMAX-10"`
+     - `"SIGRTMAX-11"`
+     - `"SIGRTMAX-12"`
+     - `"SIGRTMAX-13"`
+     - `"SIGRTMAX-14"`
+     - `"SIGRTMAX-2"`
+     - `"SIGRTMAX-3"`
+     - `"SIGRTMAX-4"`
+     - `"SIGRTMAX-5"`
+     - `"SIGRTMAX-6"`
+     - `"SIGRTMAX-7"`
+     - `"SIGRTMAX-8"`
+     - `"SIGRTMAX-9"`
+     - `"SIGRTMIN"`
+     - `"SIGRTMIN+1"`
+     - `"SIGRTMIN+10"`
+     - `"SIGRTMIN+11"`
+     - `"SIGRTMIN+12"`
+     - `"SIGRTMIN+13"`
+     - `"SIGRTMIN+14"`
+     - `"SIGRTMIN+15"`
+     - `"SIGRTMIN+2"`
+     - `"SIGRTMIN+3"`
+     - `"SIGRTMIN+4"`
+     - `"SIGRTMIN+5"`
+     - `"SIGRTMIN+6"`
+     - `"SIGRTMIN+7"`
+     - `"SIGRTMIN+8"`
+     - `"SIGRTMIN+9"`
+     - `"SIGSEGV"`
+     - `"SIGSTKFLT"`
+     - `"SIGSTOP"`
+     - `"SIGSYS"`
+     - `"SIGTERM"`
+     - `"SIGTRAP"`
+     - `"SIGTSTP"`
+     - `"SIGTTIN"`
+     - `"SIGTTOU"`
+     - `"SIGURG"`
+     - `"SIGUSR1"`
+     - `"SIGUSR2"`
+     - `"SIGVTALRM"`
+     - `"SIGWINCH"`
+     - `"SIGXCPU"`
+     - `"SIGXFSZ"`
+    """
 
 @pulumi.input_type
 class LifecycleArgs:
     def __init__(__self__, *,
                  post_start: pulumi.Input[Optional['LifecycleHandlerArgs']] = None,
-                 pre_stop: pulumi.Input[Optional['LifecycleHandlerArgs']] = None):
+                 pre_stop: pulumi.Input[Optional['LifecycleHandlerArgs']] = None,
+                 stop_signal: pulumi.Input[Optional[_builtins.str]] = None):
         """
         Lifecycle describes actions that the management system should take in response to container lifecycle events. For the PostStart and PreStop lifecycle handlers, management of the container blocks until the action is complete, unless the container process fails, in which case the handler is aborted.
 
         :param pulumi.Input['LifecycleHandlerArgs'] post_start: PostStart is called immediately after a container is created. If the handler fails, the container is terminated and restarted according to its restart policy. Other management of the container blocks until the hook completes. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
         :param pulumi.Input['LifecycleHandlerArgs'] pre_stop: PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc. The handler is not called if the container crashes or exits. The Pod's termination grace period countdown begins before the PreStop hook is executed. Regardless of the outcome of the handler, the container will eventually terminate within the Pod's termination grace period (unless delayed by finalizers). Other management of the container blocks until the hook completes or until the termination grace period is reached. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
+        :param pulumi.Input[_builtins.str] stop_signal: StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+               
+               Possible enum values:
+                - `"SIGABRT"`
+                - `"SIGALRM"`
+                - `"SIGBUS"`
+                - `"SIGCHLD"`
+                - `"SIGCLD"`
+                - `"SIGCONT"`
+                - `"SIGFPE"`
+                - `"SIGHUP"`
+                - `"SIGILL"`
+                - `"SIGINT"`
+                - `"SIGIO"`
+                - `"SIGIOT"`
+                - `"SIGKILL"`
+                - `"SIGPIPE"`
+                - `"SIGPOLL"`
+                - `"SIGPROF"`
+                - `"SIGPWR"`
+                - `"SIGQUIT"`
+                - `"SIGRTMAX"`
+                - `"SIGRTMAX-1"`
+                - `"SIGRTMAX-10"`
+                - `"SIGRTMAX-11"`
+                - `"SIGRTMAX-12"`
+                - `"SIGRTMAX-13"`
+                - `"SIGRTMAX-14"`
+                - `"SIGRTMAX-2"`
+                - `"SIGRTMAX-3"`
+                - `"SIGRTMAX-4"`
+                - `"SIGRTMAX-5"`
+                - `"SIGRTMAX-6"`
+                - `"SIGRTMAX-7"`
+                - `"SIGRTMAX-8"`
+                - `"SIGRTMAX-9"`
+                - `"SIGRTMIN"`
+                - `"SIGRTMIN+1"`
+                - `"SIGRTMIN+10"`
+                - `"SIGRTMIN+11"`
+                - `"SIGRTMIN+12"`
+                - `"SIGRTMIN+13"`
+                - `"SIGRTMIN+14"`
+                - `"SIGRTMIN+15"`
+                - `"SIGRTMIN+2"`
+                - `"SIGRTMIN+3"`
+                - `"SIGRTMIN+4"`
+                - `"SIGRTMIN+5"`
+                - `"SIGRTMIN+6"`
+                - `"SIGRTMIN+7"`
+                - `"SIGRTMIN+8"`
+                - `"SIGRTMIN+9"`
+                - `"SIGSEGV"`
+                - `"SIGSTKFLT"`
+                - `"SIGSTOP"`
+                - `"SIGSYS"`
+                - `"SIGTERM"`
+                - `"SIGTRAP"`
+                - `"SIGTSTP"`
+                - `"SIGTTIN"`
+                - `"SIGTTOU"`
+                - `"SIGURG"`
+                - `"SIGUSR1"`
+                - `"SIGUSR2"`
+                - `"SIGVTALRM"`
+                - `"SIGWINCH"`
+                - `"SIGXCPU"`
+                - `"SIGXFSZ"`
         """
         if post_start is not None:
             pulumi.set(__self__, "post_start", post_start)
         if pre_stop is not None:
             pulumi.set(__self__, "pre_stop", pre_stop)
+        if stop_signal is not None:
+            pulumi.set(__self__, "stop_signal", stop_signal)
 
     @_builtins.property
     @pulumi.getter(name="postStart")
@@ -4988,6 +5845,85 @@ class LifecycleArgs:
     def pre_stop(self, value: pulumi.Input[Optional['LifecycleHandlerArgs']]):
         pulumi.set(self, "pre_stop", value)
 
+    @_builtins.property
+    @pulumi.getter(name="stopSignal")
+    def stop_signal(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+
+        Possible enum values:
+         - `"SIGABRT"`
+         - `"SIGALRM"`
+         - `"SIGBUS"`
+         - `"SIGCHLD"`
+         - `"SIGCLD"`
+         - `"SIGCONT"`
+         - `"SIGFPE"`
+         - `"SIGHUP"`
+         - `"SIGILL"`
+         - `"SIGINT"`
+         - `"SIGIO"`
+         - `"SIGIOT"`
+         - `"SIGKILL"`
+         - `"SIGPIPE"`
+         - `"SIGPOLL"`
+         - `"SIGPROF"`
+         - `"SIGPWR"`
+         - `"SIGQUIT"`
+         - `"SIGRTMAX"`
+         - `"SIGRTMAX-1"`
+         - `"SIGRTMAX-10"`
+         - `"SIGRTMAX-11"`
+         - `"SIGRTMAX-12"`
+         - `"SIGRTMAX-13"`
+         - `"SIGRTMAX-14"`
+         - `"SIGRTMAX-2"`
+         - `"SIGRTMAX-3"`
+         - `"SIGRTMAX-4"`
+         - `"SIGRTMAX-5"`
+         - `"SIGRTMAX-6"`
+         - `"SIGRTMAX-7"`
+         - `"SIGRTMAX-8"`
+         - `"SIGRTMAX-9"`
+         - `"SIGRTMIN"`
+         - `"SIGRTMIN+1"`
+         - `"SIGRTMIN+10"`
+         - `"SIGRTMIN+11"`
+         - `"SIGRTMIN+12"`
+         - `"SIGRTMIN+13"`
+         - `"SIGRTMIN+14"`
+         - `"SIGRTMIN+15"`
+         - `"SIGRTMIN+2"`
+         - `"SIGRTMIN+3"`
+         - `"SIGRTMIN+4"`
+         - `"SIGRTMIN+5"`
+         - `"SIGRTMIN+6"`
+         - `"SIGRTMIN+7"`
+         - `"SIGRTMIN+8"`
+         - `"SIGRTMIN+9"`
+         - `"SIGSEGV"`
+         - `"SIGSTKFLT"`
+         - `"SIGSTOP"`
+         - `"SIGSYS"`
+         - `"SIGTERM"`
+         - `"SIGTRAP"`
+         - `"SIGTSTP"`
+         - `"SIGTTIN"`
+         - `"SIGTTOU"`
+         - `"SIGURG"`
+         - `"SIGUSR1"`
+         - `"SIGUSR2"`
+         - `"SIGVTALRM"`
+         - `"SIGWINCH"`
+         - `"SIGXCPU"`
+         - `"SIGXFSZ"`
+        """
+        return pulumi.get(self, "stop_signal")
+
+    @stop_signal.setter
+    def stop_signal(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "stop_signal", value)
+
 
 class LifecycleHandlerArgsDict(TypedDict):
     """
@@ -4995,19 +5931,19 @@ class LifecycleHandlerArgsDict(TypedDict):
     """
     exec_: NotRequired[pulumi.Input[Optional['ExecActionArgsDict']]]
     """
-    Exec specifies the action to take.
+    Exec specifies a command to execute in the container.
     """
     http_get: NotRequired[pulumi.Input[Optional['HTTPGetActionArgsDict']]]
     """
-    HTTPGet specifies the http request to perform.
+    HTTPGet specifies an HTTP GET request to perform.
     """
     sleep: NotRequired[pulumi.Input[Optional['SleepActionArgsDict']]]
     """
-    Sleep represents the duration that the container should sleep before being terminated.
+    Sleep represents a duration that the container should sleep.
     """
     tcp_socket: NotRequired[pulumi.Input[Optional['TCPSocketActionArgsDict']]]
     """
-    Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+    Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
     """
 
 @pulumi.input_type
@@ -5020,10 +5956,10 @@ class LifecycleHandlerArgs:
         """
         LifecycleHandler defines a specific action that should be taken in a lifecycle hook. One and only one of the fields, except TCPSocket must be specified.
 
-        :param pulumi.Input['ExecActionArgs'] exec_: Exec specifies the action to take.
-        :param pulumi.Input['HTTPGetActionArgs'] http_get: HTTPGet specifies the http request to perform.
-        :param pulumi.Input['SleepActionArgs'] sleep: Sleep represents the duration that the container should sleep before being terminated.
-        :param pulumi.Input['TCPSocketActionArgs'] tcp_socket: Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+        :param pulumi.Input['ExecActionArgs'] exec_: Exec specifies a command to execute in the container.
+        :param pulumi.Input['HTTPGetActionArgs'] http_get: HTTPGet specifies an HTTP GET request to perform.
+        :param pulumi.Input['SleepActionArgs'] sleep: Sleep represents a duration that the container should sleep.
+        :param pulumi.Input['TCPSocketActionArgs'] tcp_socket: Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
         """
         if exec_ is not None:
             pulumi.set(__self__, "exec_", exec_)
@@ -5038,7 +5974,7 @@ class LifecycleHandlerArgs:
     @pulumi.getter(name="exec")
     def exec_(self) -> pulumi.Input[Optional['ExecActionArgs']]:
         """
-        Exec specifies the action to take.
+        Exec specifies a command to execute in the container.
         """
         return pulumi.get(self, "exec_")
 
@@ -5050,7 +5986,7 @@ class LifecycleHandlerArgs:
     @pulumi.getter(name="httpGet")
     def http_get(self) -> pulumi.Input[Optional['HTTPGetActionArgs']]:
         """
-        HTTPGet specifies the http request to perform.
+        HTTPGet specifies an HTTP GET request to perform.
         """
         return pulumi.get(self, "http_get")
 
@@ -5062,7 +5998,7 @@ class LifecycleHandlerArgs:
     @pulumi.getter
     def sleep(self) -> pulumi.Input[Optional['SleepActionArgs']]:
         """
-        Sleep represents the duration that the container should sleep before being terminated.
+        Sleep represents a duration that the container should sleep.
         """
         return pulumi.get(self, "sleep")
 
@@ -5074,7 +6010,7 @@ class LifecycleHandlerArgs:
     @pulumi.getter(name="tcpSocket")
     def tcp_socket(self) -> pulumi.Input[Optional['TCPSocketActionArgs']]:
         """
-        Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+        Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
         """
         return pulumi.get(self, "tcp_socket")
 
@@ -5089,7 +6025,7 @@ class LocalObjectReferenceArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+    Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
     """
 
 @pulumi.input_type
@@ -5099,7 +6035,7 @@ class LocalObjectReferenceArgs:
         """
         LocalObjectReference contains enough information to let you locate the referenced object inside the same namespace.
 
-        :param pulumi.Input[_builtins.str] name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param pulumi.Input[_builtins.str] name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         if name is not None:
             pulumi.set(__self__, "name", name)
@@ -5108,7 +6044,7 @@ class LocalObjectReferenceArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -5330,11 +6266,11 @@ class MetricSpecArgsDict(TypedDict):
     """
     type: pulumi.Input[_builtins.str]
     """
-    type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
+    type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
     """
     container_resource: NotRequired[pulumi.Input[Optional['ContainerResourceMetricSourceArgsDict']]]
     """
-    containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+    containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
     """
     external: NotRequired[pulumi.Input[Optional['ExternalMetricSourceArgsDict']]]
     """
@@ -5365,8 +6301,8 @@ class MetricSpecArgs:
         """
         MetricSpec specifies how to scale based on a single metric (only `type` and one other matching field should be set at once).
 
-        :param pulumi.Input[_builtins.str] type: type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
-        :param pulumi.Input['ContainerResourceMetricSourceArgs'] container_resource: containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+        :param pulumi.Input[_builtins.str] type: type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
+        :param pulumi.Input['ContainerResourceMetricSourceArgs'] container_resource: containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
         :param pulumi.Input['ExternalMetricSourceArgs'] external: external refers to a global metric that is not associated with any Kubernetes object. It allows autoscaling based on information coming from components running outside of cluster (for example length of queue in cloud messaging service, or QPS from loadbalancer running outside of cluster).
         :param pulumi.Input['ObjectMetricSourceArgs'] object: object refers to a metric describing a single kubernetes object (for example, hits-per-second on an Ingress object).
         :param pulumi.Input['PodsMetricSourceArgs'] pods: pods refers to a metric describing each pod in the current scale target (for example, transactions-processed-per-second).  The values will be averaged together before being compared to the target value.
@@ -5388,7 +6324,7 @@ class MetricSpecArgs:
     @pulumi.getter
     def type(self) -> pulumi.Input[_builtins.str]:
         """
-        type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
+        type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
         """
         return pulumi.get(self, "type")
 
@@ -5400,7 +6336,7 @@ class MetricSpecArgs:
     @pulumi.getter(name="containerResource")
     def container_resource(self) -> pulumi.Input[Optional['ContainerResourceMetricSourceArgs']]:
         """
-        containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+        containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
         """
         return pulumi.get(self, "container_resource")
 
@@ -5622,6 +6558,92 @@ class NFSVolumeSourceArgs:
         pulumi.set(self, "read_only", value)
 
 
+class NetworkPolicyPeerArgsDict(TypedDict):
+    """
+    NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+    """
+    ip_block: NotRequired[pulumi.Input[Optional['IPBlockArgsDict']]]
+    """
+    ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+    """
+    namespace_selector: NotRequired[pulumi.Input[Optional['LabelSelectorArgsDict']]]
+    """
+    namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+    If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+    """
+    pod_selector: NotRequired[pulumi.Input[Optional['LabelSelectorArgsDict']]]
+    """
+    podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+    If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+    """
+
+@pulumi.input_type
+class NetworkPolicyPeerArgs:
+    def __init__(__self__, *,
+                 ip_block: pulumi.Input[Optional['IPBlockArgs']] = None,
+                 namespace_selector: pulumi.Input[Optional['LabelSelectorArgs']] = None,
+                 pod_selector: pulumi.Input[Optional['LabelSelectorArgs']] = None):
+        """
+        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed
+
+        :param pulumi.Input['IPBlockArgs'] ip_block: ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+        :param pulumi.Input['LabelSelectorArgs'] namespace_selector: namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+               
+               If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+        :param pulumi.Input['LabelSelectorArgs'] pod_selector: podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+               
+               If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+        """
+        if ip_block is not None:
+            pulumi.set(__self__, "ip_block", ip_block)
+        if namespace_selector is not None:
+            pulumi.set(__self__, "namespace_selector", namespace_selector)
+        if pod_selector is not None:
+            pulumi.set(__self__, "pod_selector", pod_selector)
+
+    @_builtins.property
+    @pulumi.getter(name="ipBlock")
+    def ip_block(self) -> pulumi.Input[Optional['IPBlockArgs']]:
+        """
+        ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.
+        """
+        return pulumi.get(self, "ip_block")
+
+    @ip_block.setter
+    def ip_block(self, value: pulumi.Input[Optional['IPBlockArgs']]):
+        pulumi.set(self, "ip_block", value)
+
+    @_builtins.property
+    @pulumi.getter(name="namespaceSelector")
+    def namespace_selector(self) -> pulumi.Input[Optional['LabelSelectorArgs']]:
+        """
+        namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.
+
+        If podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.
+        """
+        return pulumi.get(self, "namespace_selector")
+
+    @namespace_selector.setter
+    def namespace_selector(self, value: pulumi.Input[Optional['LabelSelectorArgs']]):
+        pulumi.set(self, "namespace_selector", value)
+
+    @_builtins.property
+    @pulumi.getter(name="podSelector")
+    def pod_selector(self) -> pulumi.Input[Optional['LabelSelectorArgs']]:
+        """
+        podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.
+
+        If namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.
+        """
+        return pulumi.get(self, "pod_selector")
+
+    @pod_selector.setter
+    def pod_selector(self, value: pulumi.Input[Optional['LabelSelectorArgs']]):
+        pulumi.set(self, "pod_selector", value)
+
+
 class NodeAffinityArgsDict(TypedDict):
     """
     Node affinity is a group of node affinity scheduling rules.
@@ -5720,6 +6742,14 @@ class NodeSelectorRequirementArgsDict(TypedDict):
     operator: pulumi.Input[_builtins.str]
     """
     Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+
+    Possible enum values:
+     - `"DoesNotExist"`
+     - `"Exists"`
+     - `"Gt"`
+     - `"In"`
+     - `"Lt"`
+     - `"NotIn"`
     """
     values: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -5737,6 +6767,14 @@ class NodeSelectorRequirementArgs:
 
         :param pulumi.Input[_builtins.str] key: The label key that the selector applies to.
         :param pulumi.Input[_builtins.str] operator: Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+               
+               Possible enum values:
+                - `"DoesNotExist"`
+                - `"Exists"`
+                - `"Gt"`
+                - `"In"`
+                - `"Lt"`
+                - `"NotIn"`
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] values: An array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. If the operator is Gt or Lt, the values array must have a single element, which will be interpreted as an integer. This array is replaced during a strategic merge patch.
         """
         pulumi.set(__self__, "key", key)
@@ -5761,6 +6799,14 @@ class NodeSelectorRequirementArgs:
     def operator(self) -> pulumi.Input[_builtins.str]:
         """
         Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+
+        Possible enum values:
+         - `"DoesNotExist"`
+         - `"Exists"`
+         - `"Gt"`
+         - `"In"`
+         - `"Lt"`
+         - `"NotIn"`
         """
         return pulumi.get(self, "operator")
 
@@ -6482,11 +7528,15 @@ class PersistentVolumeClaimSpecArgsDict(TypedDict):
     """
     volume_attributes_class_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+    volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
     """
     volume_mode: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+
+    Possible enum values:
+     - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+     - `"Filesystem"` means the volume will be or is formatted with a filesystem.
     """
     volume_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -6521,8 +7571,12 @@ class PersistentVolumeClaimSpecArgs:
         :param pulumi.Input['VolumeResourceRequirementsArgs'] resources: resources represents the minimum resources the volume should have. If RecoverVolumeExpansionFailure feature is enabled users are allowed to specify resource requirements that are lower than previous value but must still be higher than capacity recorded in the status field of the claim. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#resources
         :param pulumi.Input['LabelSelectorArgs'] selector: selector is a label query over volumes to consider for binding.
         :param pulumi.Input[_builtins.str] storage_class_name: storageClassName is the name of the StorageClass required by the claim. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#class-1
-        :param pulumi.Input[_builtins.str] volume_attributes_class_name: volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+        :param pulumi.Input[_builtins.str] volume_attributes_class_name: volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
         :param pulumi.Input[_builtins.str] volume_mode: volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+               
+               Possible enum values:
+                - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+                - `"Filesystem"` means the volume will be or is formatted with a filesystem.
         :param pulumi.Input[_builtins.str] volume_name: volumeName is the binding reference to the PersistentVolume backing this claim.
         """
         if access_modes is not None:
@@ -6627,7 +7681,7 @@ class PersistentVolumeClaimSpecArgs:
     @pulumi.getter(name="volumeAttributesClassName")
     def volume_attributes_class_name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+        volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
         """
         return pulumi.get(self, "volume_attributes_class_name")
 
@@ -6640,6 +7694,10 @@ class PersistentVolumeClaimSpecArgs:
     def volume_mode(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+
+        Possible enum values:
+         - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+         - `"Filesystem"` means the volume will be or is formatted with a filesystem.
         """
         return pulumi.get(self, "volume_mode")
 
@@ -6887,11 +7945,11 @@ class PodAffinityTermArgsDict(TypedDict):
     """
     match_label_keys: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+    MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
     """
     mismatch_label_keys: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+    MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
     """
     namespace_selector: NotRequired[pulumi.Input[Optional['LabelSelectorArgsDict']]]
     """
@@ -6916,8 +7974,8 @@ class PodAffinityTermArgs:
 
         :param pulumi.Input[_builtins.str] topology_key: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running. Empty topologyKey is not allowed.
         :param pulumi.Input['LabelSelectorArgs'] label_selector: A label query over a set of resources, in this case pods. If it's null, this PodAffinityTerm matches with no Pods.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] match_label_keys: MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] mismatch_label_keys: MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] match_label_keys: MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] mismatch_label_keys: MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
         :param pulumi.Input['LabelSelectorArgs'] namespace_selector: A label query over the set of namespaces that the term applies to. The term is applied to the union of the namespaces selected by this field and the ones listed in the namespaces field. null selector and null or empty namespaces list means "this pod's namespace". An empty selector ({}) matches all namespaces.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: namespaces specifies a static list of namespace names that the term applies to. The term is applied to the union of the namespaces listed in this field and the ones selected by namespaceSelector. null or empty namespaces list and null namespaceSelector means "this pod's namespace".
         """
@@ -6961,7 +8019,7 @@ class PodAffinityTermArgs:
     @pulumi.getter(name="matchLabelKeys")
     def match_label_keys(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+        MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
         """
         return pulumi.get(self, "match_label_keys")
 
@@ -6973,7 +8031,7 @@ class PodAffinityTermArgs:
     @pulumi.getter(name="mismatchLabelKeys")
     def mismatch_label_keys(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+        MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
         """
         return pulumi.get(self, "mismatch_label_keys")
 
@@ -7012,7 +8070,7 @@ class PodAntiAffinityArgsDict(TypedDict):
     """
     preferred_during_scheduling_ignored_during_execution: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['WeightedPodAffinityTermArgsDict']]]]]
     """
-    The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+    The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
     """
     required_during_scheduling_ignored_during_execution: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['PodAffinityTermArgsDict']]]]]
     """
@@ -7027,7 +8085,7 @@ class PodAntiAffinityArgs:
         """
         Pod anti affinity is a group of inter pod anti affinity scheduling rules.
 
-        :param pulumi.Input[Sequence[pulumi.Input['WeightedPodAffinityTermArgs']]] preferred_during_scheduling_ignored_during_execution: The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+        :param pulumi.Input[Sequence[pulumi.Input['WeightedPodAffinityTermArgs']]] preferred_during_scheduling_ignored_during_execution: The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
         :param pulumi.Input[Sequence[pulumi.Input['PodAffinityTermArgs']]] required_during_scheduling_ignored_during_execution: If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node. If the anti-affinity requirements specified by this field cease to be met at some point during pod execution (e.g. due to a pod label update), the system may or may not try to eventually evict the pod from its node. When there are multiple elements, the lists of nodes corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
         """
         if preferred_during_scheduling_ignored_during_execution is not None:
@@ -7039,7 +8097,7 @@ class PodAntiAffinityArgs:
     @pulumi.getter(name="preferredDuringSchedulingIgnoredDuringExecution")
     def preferred_during_scheduling_ignored_during_execution(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['WeightedPodAffinityTermArgs']]]]:
         """
-        The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+        The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
         """
         return pulumi.get(self, "preferred_during_scheduling_ignored_during_execution")
 
@@ -7058,6 +8116,192 @@ class PodAntiAffinityArgs:
     @required_during_scheduling_ignored_during_execution.setter
     def required_during_scheduling_ignored_during_execution(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['PodAffinityTermArgs']]]]):
         pulumi.set(self, "required_during_scheduling_ignored_during_execution", value)
+
+
+class PodCertificateProjectionArgsDict(TypedDict):
+    """
+    PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+    """
+    key_type: pulumi.Input[_builtins.str]
+    """
+    The type of keypair Kubelet will generate for the pod.
+
+    Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+    """
+    signer_name: pulumi.Input[_builtins.str]
+    """
+    Kubelet's generated CSRs will be addressed to this signer.
+    """
+    certificate_chain_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Write the certificate chain at this path in the projected volume.
+
+    Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+    """
+    credential_bundle_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Write the credential bundle at this path in the projected volume.
+
+    The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+
+    The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+
+    Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+    """
+    key_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Write the key at this path in the projected volume.
+
+    Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+    """
+    max_expiration_seconds: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+
+    Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+
+    If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+
+    The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+    """
+
+@pulumi.input_type
+class PodCertificateProjectionArgs:
+    def __init__(__self__, *,
+                 key_type: pulumi.Input[_builtins.str],
+                 signer_name: pulumi.Input[_builtins.str],
+                 certificate_chain_path: pulumi.Input[Optional[_builtins.str]] = None,
+                 credential_bundle_path: pulumi.Input[Optional[_builtins.str]] = None,
+                 key_path: pulumi.Input[Optional[_builtins.str]] = None,
+                 max_expiration_seconds: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+
+        :param pulumi.Input[_builtins.str] key_type: The type of keypair Kubelet will generate for the pod.
+               
+               Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+        :param pulumi.Input[_builtins.str] signer_name: Kubelet's generated CSRs will be addressed to this signer.
+        :param pulumi.Input[_builtins.str] certificate_chain_path: Write the certificate chain at this path in the projected volume.
+               
+               Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+        :param pulumi.Input[_builtins.str] credential_bundle_path: Write the credential bundle at this path in the projected volume.
+               
+               The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+               
+               The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+               
+               Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+        :param pulumi.Input[_builtins.str] key_path: Write the key at this path in the projected volume.
+               
+               Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+        :param pulumi.Input[_builtins.int] max_expiration_seconds: maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+               
+               Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+               
+               If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+               
+               The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+        """
+        pulumi.set(__self__, "key_type", key_type)
+        pulumi.set(__self__, "signer_name", signer_name)
+        if certificate_chain_path is not None:
+            pulumi.set(__self__, "certificate_chain_path", certificate_chain_path)
+        if credential_bundle_path is not None:
+            pulumi.set(__self__, "credential_bundle_path", credential_bundle_path)
+        if key_path is not None:
+            pulumi.set(__self__, "key_path", key_path)
+        if max_expiration_seconds is not None:
+            pulumi.set(__self__, "max_expiration_seconds", max_expiration_seconds)
+
+    @_builtins.property
+    @pulumi.getter(name="keyType")
+    def key_type(self) -> pulumi.Input[_builtins.str]:
+        """
+        The type of keypair Kubelet will generate for the pod.
+
+        Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+        """
+        return pulumi.get(self, "key_type")
+
+    @key_type.setter
+    def key_type(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "key_type", value)
+
+    @_builtins.property
+    @pulumi.getter(name="signerName")
+    def signer_name(self) -> pulumi.Input[_builtins.str]:
+        """
+        Kubelet's generated CSRs will be addressed to this signer.
+        """
+        return pulumi.get(self, "signer_name")
+
+    @signer_name.setter
+    def signer_name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "signer_name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="certificateChainPath")
+    def certificate_chain_path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Write the certificate chain at this path in the projected volume.
+
+        Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+        """
+        return pulumi.get(self, "certificate_chain_path")
+
+    @certificate_chain_path.setter
+    def certificate_chain_path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "certificate_chain_path", value)
+
+    @_builtins.property
+    @pulumi.getter(name="credentialBundlePath")
+    def credential_bundle_path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Write the credential bundle at this path in the projected volume.
+
+        The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+
+        The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+
+        Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+        """
+        return pulumi.get(self, "credential_bundle_path")
+
+    @credential_bundle_path.setter
+    def credential_bundle_path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "credential_bundle_path", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keyPath")
+    def key_path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Write the key at this path in the projected volume.
+
+        Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+        """
+        return pulumi.get(self, "key_path")
+
+    @key_path.setter
+    def key_path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "key_path", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxExpirationSeconds")
+    def max_expiration_seconds(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+
+        Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+
+        If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+
+        The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+        """
+        return pulumi.get(self, "max_expiration_seconds")
+
+    @max_expiration_seconds.setter
+    def max_expiration_seconds(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_expiration_seconds", value)
 
 
 class PodDNSConfigArgsDict(TypedDict):
@@ -7140,9 +8384,12 @@ class PodDNSConfigOptionArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Required.
+    Name is this DNS resolver option's name. Required.
     """
     value: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Value is this DNS resolver option's value.
+    """
 
 @pulumi.input_type
 class PodDNSConfigOptionArgs:
@@ -7152,7 +8399,8 @@ class PodDNSConfigOptionArgs:
         """
         PodDNSConfigOption defines DNS resolver options of a pod.
 
-        :param pulumi.Input[_builtins.str] name: Required.
+        :param pulumi.Input[_builtins.str] name: Name is this DNS resolver option's name. Required.
+        :param pulumi.Input[_builtins.str] value: Value is this DNS resolver option's value.
         """
         if name is not None:
             pulumi.set(__self__, "name", name)
@@ -7163,7 +8411,7 @@ class PodDNSConfigOptionArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Required.
+        Name is this DNS resolver option's name. Required.
         """
         return pulumi.get(self, "name")
 
@@ -7174,6 +8422,9 @@ class PodDNSConfigOptionArgs:
     @_builtins.property
     @pulumi.getter
     def value(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Value is this DNS resolver option's value.
+        """
         return pulumi.get(self, "value")
 
     @value.setter
@@ -7249,31 +8500,59 @@ class PodReadinessGateArgs:
 
 class PodResourceClaimArgsDict(TypedDict):
     """
-    PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+    PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+
+    It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
     """
     name: pulumi.Input[_builtins.str]
     """
     Name uniquely identifies this resource claim inside the pod. This must be a DNS_LABEL.
     """
-    source: NotRequired[pulumi.Input[Optional['ClaimSourceArgsDict']]]
+    resource_claim_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Source describes where to find the ResourceClaim.
+    ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+
+    Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+    """
+    resource_claim_template_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+
+    The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+
+    This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+
+    Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
     """
 
 @pulumi.input_type
 class PodResourceClaimArgs:
     def __init__(__self__, *,
                  name: pulumi.Input[_builtins.str],
-                 source: pulumi.Input[Optional['ClaimSourceArgs']] = None):
+                 resource_claim_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 resource_claim_template_name: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+        PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+
+        It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
 
         :param pulumi.Input[_builtins.str] name: Name uniquely identifies this resource claim inside the pod. This must be a DNS_LABEL.
-        :param pulumi.Input['ClaimSourceArgs'] source: Source describes where to find the ResourceClaim.
+        :param pulumi.Input[_builtins.str] resource_claim_name: ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+               
+               Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+        :param pulumi.Input[_builtins.str] resource_claim_template_name: ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+               
+               The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+               
+               This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+               
+               Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
         """
         pulumi.set(__self__, "name", name)
-        if source is not None:
-            pulumi.set(__self__, "source", source)
+        if resource_claim_name is not None:
+            pulumi.set(__self__, "resource_claim_name", resource_claim_name)
+        if resource_claim_template_name is not None:
+            pulumi.set(__self__, "resource_claim_template_name", resource_claim_template_name)
 
     @_builtins.property
     @pulumi.getter
@@ -7288,16 +8567,36 @@ class PodResourceClaimArgs:
         pulumi.set(self, "name", value)
 
     @_builtins.property
-    @pulumi.getter
-    def source(self) -> pulumi.Input[Optional['ClaimSourceArgs']]:
+    @pulumi.getter(name="resourceClaimName")
+    def resource_claim_name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Source describes where to find the ResourceClaim.
-        """
-        return pulumi.get(self, "source")
+        ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
 
-    @source.setter
-    def source(self, value: pulumi.Input[Optional['ClaimSourceArgs']]):
-        pulumi.set(self, "source", value)
+        Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+        """
+        return pulumi.get(self, "resource_claim_name")
+
+    @resource_claim_name.setter
+    def resource_claim_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "resource_claim_name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="resourceClaimTemplateName")
+    def resource_claim_template_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+
+        The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+
+        This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+
+        Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+        """
+        return pulumi.get(self, "resource_claim_template_name")
+
+    @resource_claim_template_name.setter
+    def resource_claim_template_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "resource_claim_template_name", value)
 
 
 class PodSchedulingGateArgsDict(TypedDict):
@@ -7337,6 +8636,10 @@ class PodSecurityContextArgsDict(TypedDict):
     """
     PodSecurityContext holds pod-level security attributes and common container settings. Some fields are also present in container.securityContext.  Field values of container.securityContext take precedence over field values of PodSecurityContext.
     """
+    app_armor_profile: NotRequired[pulumi.Input[Optional['AppArmorProfileArgsDict']]]
+    """
+    appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+    """
     fs_group: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
@@ -7348,6 +8651,10 @@ class PodSecurityContextArgsDict(TypedDict):
     fs_group_change_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+
+    Possible enum values:
+     - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+     - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
     """
     run_as_group: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -7361,6 +8668,20 @@ class PodSecurityContextArgsDict(TypedDict):
     """
     The UID to run the entrypoint of the container process. Defaults to user specified in image metadata if unspecified. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
     """
+    se_linux_change_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+
+    "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+
+    "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+
+    If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+
+    This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+
+    All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+    """
     se_linux_options: NotRequired[pulumi.Input[Optional['SELinuxOptionsArgsDict']]]
     """
     The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
@@ -7371,7 +8692,15 @@ class PodSecurityContextArgsDict(TypedDict):
     """
     supplemental_groups: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]]
     """
-    A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+    A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
+    """
+    supplemental_groups_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+
+    Possible enum values:
+     - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+     - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
     """
     sysctls: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['SysctlArgsDict']]]]]
     """
@@ -7385,34 +8714,60 @@ class PodSecurityContextArgsDict(TypedDict):
 @pulumi.input_type
 class PodSecurityContextArgs:
     def __init__(__self__, *,
+                 app_armor_profile: pulumi.Input[Optional['AppArmorProfileArgs']] = None,
                  fs_group: pulumi.Input[Optional[_builtins.int]] = None,
                  fs_group_change_policy: pulumi.Input[Optional[_builtins.str]] = None,
                  run_as_group: pulumi.Input[Optional[_builtins.int]] = None,
                  run_as_non_root: pulumi.Input[Optional[_builtins.bool]] = None,
                  run_as_user: pulumi.Input[Optional[_builtins.int]] = None,
+                 se_linux_change_policy: pulumi.Input[Optional[_builtins.str]] = None,
                  se_linux_options: pulumi.Input[Optional['SELinuxOptionsArgs']] = None,
                  seccomp_profile: pulumi.Input[Optional['SeccompProfileArgs']] = None,
                  supplemental_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]] = None,
+                 supplemental_groups_policy: pulumi.Input[Optional[_builtins.str]] = None,
                  sysctls: pulumi.Input[Optional[Sequence[pulumi.Input['SysctlArgs']]]] = None,
                  windows_options: pulumi.Input[Optional['WindowsSecurityContextOptionsArgs']] = None):
         """
         PodSecurityContext holds pod-level security attributes and common container settings. Some fields are also present in container.securityContext.  Field values of container.securityContext take precedence over field values of PodSecurityContext.
 
+        :param pulumi.Input['AppArmorProfileArgs'] app_armor_profile: appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input[_builtins.int] fs_group: A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
                
                1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
                
                If unset, the Kubelet will not modify the ownership and permissions of any volume. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input[_builtins.str] fs_group_change_policy: fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+               
+               Possible enum values:
+                - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+                - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
         :param pulumi.Input[_builtins.int] run_as_group: The GID to run the entrypoint of the container process. Uses runtime default if unset. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input[_builtins.bool] run_as_non_root: Indicates that the container must run as a non-root user. If true, the Kubelet will validate the image at runtime to ensure that it does not run as UID 0 (root) and fail to start the container if it does. If unset or false, no such validation will be performed. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence.
         :param pulumi.Input[_builtins.int] run_as_user: The UID to run the entrypoint of the container process. Defaults to user specified in image metadata if unspecified. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
+        :param pulumi.Input[_builtins.str] se_linux_change_policy: seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+               
+               "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+               
+               "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+               
+               If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+               
+               This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+               
+               All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input['SELinuxOptionsArgs'] se_linux_options: The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input['SeccompProfileArgs'] seccomp_profile: The seccomp options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] supplemental_groups: A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] supplemental_groups: A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
+        :param pulumi.Input[_builtins.str] supplemental_groups_policy: Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+               
+               Possible enum values:
+                - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+                - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
         :param pulumi.Input[Sequence[pulumi.Input['SysctlArgs']]] sysctls: Sysctls hold a list of namespaced sysctls used for the pod. Pods with unsupported sysctls (by the container runtime) might fail to launch. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input['WindowsSecurityContextOptionsArgs'] windows_options: The Windows specific settings applied to all containers. If unspecified, the options within a container's SecurityContext will be used. If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence. Note that this field cannot be set when spec.os.name is linux.
         """
+        if app_armor_profile is not None:
+            pulumi.set(__self__, "app_armor_profile", app_armor_profile)
         if fs_group is not None:
             pulumi.set(__self__, "fs_group", fs_group)
         if fs_group_change_policy is not None:
@@ -7423,16 +8778,32 @@ class PodSecurityContextArgs:
             pulumi.set(__self__, "run_as_non_root", run_as_non_root)
         if run_as_user is not None:
             pulumi.set(__self__, "run_as_user", run_as_user)
+        if se_linux_change_policy is not None:
+            pulumi.set(__self__, "se_linux_change_policy", se_linux_change_policy)
         if se_linux_options is not None:
             pulumi.set(__self__, "se_linux_options", se_linux_options)
         if seccomp_profile is not None:
             pulumi.set(__self__, "seccomp_profile", seccomp_profile)
         if supplemental_groups is not None:
             pulumi.set(__self__, "supplemental_groups", supplemental_groups)
+        if supplemental_groups_policy is not None:
+            pulumi.set(__self__, "supplemental_groups_policy", supplemental_groups_policy)
         if sysctls is not None:
             pulumi.set(__self__, "sysctls", sysctls)
         if windows_options is not None:
             pulumi.set(__self__, "windows_options", windows_options)
+
+    @_builtins.property
+    @pulumi.getter(name="appArmorProfile")
+    def app_armor_profile(self) -> pulumi.Input[Optional['AppArmorProfileArgs']]:
+        """
+        appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+        """
+        return pulumi.get(self, "app_armor_profile")
+
+    @app_armor_profile.setter
+    def app_armor_profile(self, value: pulumi.Input[Optional['AppArmorProfileArgs']]):
+        pulumi.set(self, "app_armor_profile", value)
 
     @_builtins.property
     @pulumi.getter(name="fsGroup")
@@ -7455,6 +8826,10 @@ class PodSecurityContextArgs:
     def fs_group_change_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+
+        Possible enum values:
+         - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+         - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
         """
         return pulumi.get(self, "fs_group_change_policy")
 
@@ -7499,6 +8874,28 @@ class PodSecurityContextArgs:
         pulumi.set(self, "run_as_user", value)
 
     @_builtins.property
+    @pulumi.getter(name="seLinuxChangePolicy")
+    def se_linux_change_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+
+        "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+
+        "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+
+        If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+
+        This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+
+        All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+        """
+        return pulumi.get(self, "se_linux_change_policy")
+
+    @se_linux_change_policy.setter
+    def se_linux_change_policy(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "se_linux_change_policy", value)
+
+    @_builtins.property
     @pulumi.getter(name="seLinuxOptions")
     def se_linux_options(self) -> pulumi.Input[Optional['SELinuxOptionsArgs']]:
         """
@@ -7526,13 +8923,29 @@ class PodSecurityContextArgs:
     @pulumi.getter(name="supplementalGroups")
     def supplemental_groups(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]:
         """
-        A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+        A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
         """
         return pulumi.get(self, "supplemental_groups")
 
     @supplemental_groups.setter
     def supplemental_groups(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]):
         pulumi.set(self, "supplemental_groups", value)
+
+    @_builtins.property
+    @pulumi.getter(name="supplementalGroupsPolicy")
+    def supplemental_groups_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+
+        Possible enum values:
+         - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+         - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
+        """
+        return pulumi.get(self, "supplemental_groups_policy")
+
+    @supplemental_groups_policy.setter
+    def supplemental_groups_policy(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "supplemental_groups_policy", value)
 
     @_builtins.property
     @pulumi.getter
@@ -7565,7 +8978,7 @@ class PodSpecArgsDict(TypedDict):
     """
     containers: pulumi.Input[Sequence[pulumi.Input['ContainerArgsDict']]]
     """
-    List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+    Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
     """
     active_deadline_seconds: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -7586,6 +8999,12 @@ class PodSpecArgsDict(TypedDict):
     dns_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+
+    Possible enum values:
+     - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+     - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+     - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+     - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
     """
     enable_service_links: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -7597,7 +9016,7 @@ class PodSpecArgsDict(TypedDict):
     """
     host_aliases: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['HostAliasArgsDict']]]]]
     """
-    HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+    HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
     """
     host_ipc: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -7605,7 +9024,7 @@ class PodSpecArgsDict(TypedDict):
     """
     host_network: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+    Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
     """
     host_pid: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -7619,17 +9038,23 @@ class PodSpecArgsDict(TypedDict):
     """
     Specifies the hostname of the Pod If not specified, the pod's hostname will be set to a system-defined value.
     """
+    hostname_override: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+
+    This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+    """
     image_pull_secrets: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['LocalObjectReferenceArgsDict']]]]]
     """
     ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
     """
     init_containers: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['ContainerArgsDict']]]]]
     """
-    List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+    List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
     """
     node_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+    NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
     """
     node_selector: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
@@ -7641,7 +9066,7 @@ class PodSpecArgsDict(TypedDict):
 
     If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
 
-    If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+    If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
     """
     overhead: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
@@ -7650,6 +9075,10 @@ class PodSpecArgsDict(TypedDict):
     preemption_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+
+    Possible enum values:
+     - `"Never"` means that pod never preempts other pods with lower priority.
+     - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
     """
     priority: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -7671,9 +9100,22 @@ class PodSpecArgsDict(TypedDict):
 
     This field is immutable.
     """
+    resources: NotRequired[pulumi.Input[Optional['ResourceRequirementsArgsDict']]]
+    """
+    Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+
+    This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+
+    This is an alpha field and requires enabling the PodLevelResources feature gate.
+    """
     restart_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+
+    Possible enum values:
+     - `"Always"`
+     - `"Never"`
+     - `"OnFailure"`
     """
     runtime_class_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -7688,8 +9130,6 @@ class PodSpecArgsDict(TypedDict):
     SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
 
     SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-
-    This is a beta feature enabled by the PodSchedulingReadiness feature gate.
     """
     security_context: NotRequired[pulumi.Input[Optional['PodSecurityContextArgsDict']]]
     """
@@ -7697,7 +9137,7 @@ class PodSpecArgsDict(TypedDict):
     """
     service_account: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+    DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
     """
     service_account_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -7705,7 +9145,7 @@ class PodSpecArgsDict(TypedDict):
     """
     set_hostname_as_fqdn: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+    If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\\\SYSTEM\\\\CurrentControlSet\\\\Services\\\\Tcpip\\\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
     """
     share_process_namespace: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -7749,6 +9189,7 @@ class PodSpecArgs:
                  host_pid: pulumi.Input[Optional[_builtins.bool]] = None,
                  host_users: pulumi.Input[Optional[_builtins.bool]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
+                 hostname_override: pulumi.Input[Optional[_builtins.str]] = None,
                  image_pull_secrets: pulumi.Input[Optional[Sequence[pulumi.Input['LocalObjectReferenceArgs']]]] = None,
                  init_containers: pulumi.Input[Optional[Sequence[pulumi.Input['ContainerArgs']]]] = None,
                  node_name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -7760,6 +9201,7 @@ class PodSpecArgs:
                  priority_class_name: pulumi.Input[Optional[_builtins.str]] = None,
                  readiness_gates: pulumi.Input[Optional[Sequence[pulumi.Input['PodReadinessGateArgs']]]] = None,
                  resource_claims: pulumi.Input[Optional[Sequence[pulumi.Input['PodResourceClaimArgs']]]] = None,
+                 resources: pulumi.Input[Optional['ResourceRequirementsArgs']] = None,
                  restart_policy: pulumi.Input[Optional[_builtins.str]] = None,
                  runtime_class_name: pulumi.Input[Optional[_builtins.str]] = None,
                  scheduler_name: pulumi.Input[Optional[_builtins.str]] = None,
@@ -7777,31 +9219,44 @@ class PodSpecArgs:
         """
         PodSpec is a description of a pod.
 
-        :param pulumi.Input[Sequence[pulumi.Input['ContainerArgs']]] containers: List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+        :param pulumi.Input[Sequence[pulumi.Input['ContainerArgs']]] containers: Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
         :param pulumi.Input[_builtins.int] active_deadline_seconds: Optional duration in seconds the pod may be active on the node relative to StartTime before the system will actively try to mark it failed and kill associated containers. Value must be a positive integer.
         :param pulumi.Input['AffinityArgs'] affinity: If specified, the pod's scheduling constraints
         :param pulumi.Input[_builtins.bool] automount_service_account_token: AutomountServiceAccountToken indicates whether a service account token should be automatically mounted.
         :param pulumi.Input['PodDNSConfigArgs'] dns_config: Specifies the DNS parameters of a pod. Parameters specified here will be merged to the generated DNS configuration based on DNSPolicy.
         :param pulumi.Input[_builtins.str] dns_policy: Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+               
+               Possible enum values:
+                - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+                - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+                - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+                - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
         :param pulumi.Input[_builtins.bool] enable_service_links: EnableServiceLinks indicates whether information about services should be injected into pod's environment variables, matching the syntax of Docker links. Optional: Defaults to true.
         :param pulumi.Input[Sequence[pulumi.Input['EphemeralContainerArgs']]] ephemeral_containers: List of ephemeral containers run in this pod. Ephemeral containers may be run in an existing pod to perform user-initiated actions such as debugging. This list cannot be specified when creating a pod, and it cannot be modified by updating the pod spec. In order to add an ephemeral container to an existing pod, use the pod's ephemeralcontainers subresource.
-        :param pulumi.Input[Sequence[pulumi.Input['HostAliasArgs']]] host_aliases: HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+        :param pulumi.Input[Sequence[pulumi.Input['HostAliasArgs']]] host_aliases: HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
         :param pulumi.Input[_builtins.bool] host_ipc: Use the host's ipc namespace. Optional: Default to false.
-        :param pulumi.Input[_builtins.bool] host_network: Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+        :param pulumi.Input[_builtins.bool] host_network: Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
         :param pulumi.Input[_builtins.bool] host_pid: Use the host's pid namespace. Optional: Default to false.
         :param pulumi.Input[_builtins.bool] host_users: Use the host's user namespace. Optional: Default to true. If set to true or not present, the pod will be run in the host user namespace, useful for when the pod needs a feature only available to the host user namespace, such as loading a kernel module with CAP_SYS_MODULE. When set to false, a new userns is created for the pod. Setting false is useful for mitigating container breakout vulnerabilities even allowing users to run their containers as root without actually having root privileges on the host. This field is alpha-level and is only honored by servers that enable the UserNamespacesSupport feature.
         :param pulumi.Input[_builtins.str] hostname: Specifies the hostname of the Pod If not specified, the pod's hostname will be set to a system-defined value.
+        :param pulumi.Input[_builtins.str] hostname_override: HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+               
+               This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
         :param pulumi.Input[Sequence[pulumi.Input['LocalObjectReferenceArgs']]] image_pull_secrets: ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
-        :param pulumi.Input[Sequence[pulumi.Input['ContainerArgs']]] init_containers: List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
-        :param pulumi.Input[_builtins.str] node_name: NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+        :param pulumi.Input[Sequence[pulumi.Input['ContainerArgs']]] init_containers: List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+        :param pulumi.Input[_builtins.str] node_name: NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] node_selector: NodeSelector is a selector which must be true for the pod to fit on a node. Selector which must match a node's labels for the pod to be scheduled on that node. More info: https://kubernetes.io/docs/concepts/configuration/assign-pod-node/
         :param pulumi.Input['PodOSArgs'] os: Specifies the OS of the containers in the pod. Some pod and container fields are restricted if this is set.
                
                If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
                
-               If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+               If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] overhead: Overhead represents the resource overhead associated with running a pod for a given RuntimeClass. This field will be autopopulated at admission time by the RuntimeClass admission controller. If the RuntimeClass admission controller is enabled, overhead must not be set in Pod create requests. The RuntimeClass admission controller will reject Pod create requests which have the overhead already set. If RuntimeClass is configured and selected in the PodSpec, Overhead will be set to the value defined in the corresponding RuntimeClass, otherwise it will remain unset and treated as zero. More info: https://git.k8s.io/enhancements/keps/sig-node/688-pod-overhead/README.md
         :param pulumi.Input[_builtins.str] preemption_policy: PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+               
+               Possible enum values:
+                - `"Never"` means that pod never preempts other pods with lower priority.
+                - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
         :param pulumi.Input[_builtins.int] priority: The priority value. Various system components use this field to find the priority of the pod. When Priority Admission Controller is enabled, it prevents users from setting this field. The admission controller populates this field from PriorityClassName. The higher the value, the higher the priority.
         :param pulumi.Input[_builtins.str] priority_class_name: If specified, indicates the pod's priority. "system-node-critical" and "system-cluster-critical" are two special keywords which indicate the highest priorities with the former being the highest priority. Any other name must be defined by creating a PriorityClass object with that name. If not specified, the pod priority will be default or zero if there is no default.
         :param pulumi.Input[Sequence[pulumi.Input['PodReadinessGateArgs']]] readiness_gates: If specified, all readiness gates will be evaluated for pod readiness. A pod is ready when all its containers are ready AND all conditions specified in the readiness gates have status equal to "True" More info: https://git.k8s.io/enhancements/keps/sig-network/580-pod-readiness-gates
@@ -7810,18 +9265,26 @@ class PodSpecArgs:
                This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
                
                This field is immutable.
+        :param pulumi.Input['ResourceRequirementsArgs'] resources: Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+               
+               This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+               
+               This is an alpha field and requires enabling the PodLevelResources feature gate.
         :param pulumi.Input[_builtins.str] restart_policy: Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+               
+               Possible enum values:
+                - `"Always"`
+                - `"Never"`
+                - `"OnFailure"`
         :param pulumi.Input[_builtins.str] runtime_class_name: RuntimeClassName refers to a RuntimeClass object in the node.k8s.io group, which should be used to run this pod.  If no RuntimeClass resource matches the named class, the pod will not be run. If unset or empty, the "legacy" RuntimeClass will be used, which is an implicit class with an empty definition that uses the default runtime handler. More info: https://git.k8s.io/enhancements/keps/sig-node/585-runtime-class
         :param pulumi.Input[_builtins.str] scheduler_name: If specified, the pod will be dispatched by specified scheduler. If not specified, the pod will be dispatched by default scheduler.
         :param pulumi.Input[Sequence[pulumi.Input['PodSchedulingGateArgs']]] scheduling_gates: SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
                
                SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-               
-               This is a beta feature enabled by the PodSchedulingReadiness feature gate.
         :param pulumi.Input['PodSecurityContextArgs'] security_context: SecurityContext holds pod-level security attributes and common container settings. Optional: Defaults to empty.  See type description for default values of each field.
-        :param pulumi.Input[_builtins.str] service_account: DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+        :param pulumi.Input[_builtins.str] service_account: DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
         :param pulumi.Input[_builtins.str] service_account_name: ServiceAccountName is the name of the ServiceAccount to use to run this pod. More info: https://kubernetes.io/docs/tasks/configure-pod-container/configure-service-account/
-        :param pulumi.Input[_builtins.bool] set_hostname_as_fqdn: If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+        :param pulumi.Input[_builtins.bool] set_hostname_as_fqdn: If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\\\SYSTEM\\\\CurrentControlSet\\\\Services\\\\Tcpip\\\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
         :param pulumi.Input[_builtins.bool] share_process_namespace: Share a single process namespace between all of the containers in a pod. When this is set containers will be able to view and signal processes from other containers in the same pod, and the first process in each container will not be assigned PID 1. HostPID and ShareProcessNamespace cannot both be set. Optional: Default to false.
         :param pulumi.Input[_builtins.str] subdomain: If specified, the fully qualified Pod hostname will be "<hostname>.<subdomain>.<pod namespace>.svc.<cluster domain>". If not specified, the pod will not have a domainname at all.
         :param pulumi.Input[_builtins.int] termination_grace_period_seconds: Optional duration in seconds the pod needs to terminate gracefully. May be decreased in delete request. Value must be non-negative integer. The value zero indicates stop immediately via the kill signal (no opportunity to shut down). If this value is nil, the default grace period will be used instead. The grace period is the duration in seconds after the processes running in the pod are sent a termination signal and the time when the processes are forcibly halted with a kill signal. Set this value longer than the expected cleanup time for your process. Defaults to 30 seconds.
@@ -7856,6 +9319,8 @@ class PodSpecArgs:
             pulumi.set(__self__, "host_users", host_users)
         if hostname is not None:
             pulumi.set(__self__, "hostname", hostname)
+        if hostname_override is not None:
+            pulumi.set(__self__, "hostname_override", hostname_override)
         if image_pull_secrets is not None:
             pulumi.set(__self__, "image_pull_secrets", image_pull_secrets)
         if init_containers is not None:
@@ -7878,6 +9343,8 @@ class PodSpecArgs:
             pulumi.set(__self__, "readiness_gates", readiness_gates)
         if resource_claims is not None:
             pulumi.set(__self__, "resource_claims", resource_claims)
+        if resources is not None:
+            pulumi.set(__self__, "resources", resources)
         if restart_policy is not None:
             pulumi.set(__self__, "restart_policy", restart_policy)
         if runtime_class_name is not None:
@@ -7911,7 +9378,7 @@ class PodSpecArgs:
     @pulumi.getter
     def containers(self) -> pulumi.Input[Sequence[pulumi.Input['ContainerArgs']]]:
         """
-        List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+        Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
         """
         return pulumi.get(self, "containers")
 
@@ -7972,6 +9439,12 @@ class PodSpecArgs:
     def dns_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+
+        Possible enum values:
+         - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+         - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+         - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+         - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
         """
         return pulumi.get(self, "dns_policy")
 
@@ -8007,7 +9480,7 @@ class PodSpecArgs:
     @pulumi.getter(name="hostAliases")
     def host_aliases(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['HostAliasArgs']]]]:
         """
-        HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+        HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
         """
         return pulumi.get(self, "host_aliases")
 
@@ -8031,7 +9504,7 @@ class PodSpecArgs:
     @pulumi.getter(name="hostNetwork")
     def host_network(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+        Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
         """
         return pulumi.get(self, "host_network")
 
@@ -8076,6 +9549,20 @@ class PodSpecArgs:
         pulumi.set(self, "hostname", value)
 
     @_builtins.property
+    @pulumi.getter(name="hostnameOverride")
+    def hostname_override(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+
+        This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+        """
+        return pulumi.get(self, "hostname_override")
+
+    @hostname_override.setter
+    def hostname_override(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "hostname_override", value)
+
+    @_builtins.property
     @pulumi.getter(name="imagePullSecrets")
     def image_pull_secrets(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['LocalObjectReferenceArgs']]]]:
         """
@@ -8091,7 +9578,7 @@ class PodSpecArgs:
     @pulumi.getter(name="initContainers")
     def init_containers(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['ContainerArgs']]]]:
         """
-        List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+        List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
         """
         return pulumi.get(self, "init_containers")
 
@@ -8103,7 +9590,7 @@ class PodSpecArgs:
     @pulumi.getter(name="nodeName")
     def node_name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+        NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
         """
         return pulumi.get(self, "node_name")
 
@@ -8131,7 +9618,7 @@ class PodSpecArgs:
 
         If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
 
-        If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+        If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
         """
         return pulumi.get(self, "os")
 
@@ -8156,6 +9643,10 @@ class PodSpecArgs:
     def preemption_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+
+        Possible enum values:
+         - `"Never"` means that pod never preempts other pods with lower priority.
+         - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
         """
         return pulumi.get(self, "preemption_policy")
 
@@ -8216,10 +9707,31 @@ class PodSpecArgs:
         pulumi.set(self, "resource_claims", value)
 
     @_builtins.property
+    @pulumi.getter
+    def resources(self) -> pulumi.Input[Optional['ResourceRequirementsArgs']]:
+        """
+        Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+
+        This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+
+        This is an alpha field and requires enabling the PodLevelResources feature gate.
+        """
+        return pulumi.get(self, "resources")
+
+    @resources.setter
+    def resources(self, value: pulumi.Input[Optional['ResourceRequirementsArgs']]):
+        pulumi.set(self, "resources", value)
+
+    @_builtins.property
     @pulumi.getter(name="restartPolicy")
     def restart_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+
+        Possible enum values:
+         - `"Always"`
+         - `"Never"`
+         - `"OnFailure"`
         """
         return pulumi.get(self, "restart_policy")
 
@@ -8258,8 +9770,6 @@ class PodSpecArgs:
         SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
 
         SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-
-        This is a beta feature enabled by the PodSchedulingReadiness feature gate.
         """
         return pulumi.get(self, "scheduling_gates")
 
@@ -8283,7 +9793,7 @@ class PodSpecArgs:
     @pulumi.getter(name="serviceAccount")
     def service_account(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+        DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
         """
         return pulumi.get(self, "service_account")
 
@@ -8307,7 +9817,7 @@ class PodSpecArgs:
     @pulumi.getter(name="setHostnameAsFQDN")
     def set_hostname_as_fqdn(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+        If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\\\SYSTEM\\\\CurrentControlSet\\\\Services\\\\Tcpip\\\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
         """
         return pulumi.get(self, "set_hostname_as_fqdn")
 
@@ -8494,6 +10004,119 @@ class PodsMetricSourceArgs:
         pulumi.set(self, "target", value)
 
 
+class PolicyRuleArgsDict(TypedDict):
+    """
+    PolicyRule holds information that describes a policy rule, but does not contain information about who the rule applies to or which namespace the rule applies to.
+    """
+    verbs: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]
+    """
+    Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this rule. '*' represents all verbs.
+    """
+    api_groups: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups are specified, any action requested against one of the enumerated resources in any API group will be allowed. "" represents the core API group and "*" represents all API groups.
+    """
+    non_resource_urls: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    NonResourceURLs is a set of partial urls that a user should have access to.  *s are allowed, but only as the full, final step in the path Since non-resource URLs are not namespaced, this field is only applicable for ClusterRoles referenced from a ClusterRoleBinding. Rules can either apply to API resources (such as "pods" or "secrets") or non-resource URL paths (such as "/api"),  but not both.
+    """
+    resource_names: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    ResourceNames is an optional white list of names that the rule applies to.  An empty set means that everything is allowed.
+    """
+    resources: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Resources is a list of resources this rule applies to. '*' represents all resources.
+    """
+
+@pulumi.input_type
+class PolicyRuleArgs:
+    def __init__(__self__, *,
+                 verbs: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
+                 api_groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 non_resource_urls: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 resource_names: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 resources: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        PolicyRule holds information that describes a policy rule, but does not contain information about who the rule applies to or which namespace the rule applies to.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] verbs: Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this rule. '*' represents all verbs.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] api_groups: APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups are specified, any action requested against one of the enumerated resources in any API group will be allowed. "" represents the core API group and "*" represents all API groups.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] non_resource_urls: NonResourceURLs is a set of partial urls that a user should have access to.  *s are allowed, but only as the full, final step in the path Since non-resource URLs are not namespaced, this field is only applicable for ClusterRoles referenced from a ClusterRoleBinding. Rules can either apply to API resources (such as "pods" or "secrets") or non-resource URL paths (such as "/api"),  but not both.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] resource_names: ResourceNames is an optional white list of names that the rule applies to.  An empty set means that everything is allowed.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] resources: Resources is a list of resources this rule applies to. '*' represents all resources.
+        """
+        pulumi.set(__self__, "verbs", verbs)
+        if api_groups is not None:
+            pulumi.set(__self__, "api_groups", api_groups)
+        if non_resource_urls is not None:
+            pulumi.set(__self__, "non_resource_urls", non_resource_urls)
+        if resource_names is not None:
+            pulumi.set(__self__, "resource_names", resource_names)
+        if resources is not None:
+            pulumi.set(__self__, "resources", resources)
+
+    @_builtins.property
+    @pulumi.getter
+    def verbs(self) -> pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]:
+        """
+        Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this rule. '*' represents all verbs.
+        """
+        return pulumi.get(self, "verbs")
+
+    @verbs.setter
+    def verbs(self, value: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]):
+        pulumi.set(self, "verbs", value)
+
+    @_builtins.property
+    @pulumi.getter(name="apiGroups")
+    def api_groups(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups are specified, any action requested against one of the enumerated resources in any API group will be allowed. "" represents the core API group and "*" represents all API groups.
+        """
+        return pulumi.get(self, "api_groups")
+
+    @api_groups.setter
+    def api_groups(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "api_groups", value)
+
+    @_builtins.property
+    @pulumi.getter(name="nonResourceURLs")
+    def non_resource_urls(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        NonResourceURLs is a set of partial urls that a user should have access to.  *s are allowed, but only as the full, final step in the path Since non-resource URLs are not namespaced, this field is only applicable for ClusterRoles referenced from a ClusterRoleBinding. Rules can either apply to API resources (such as "pods" or "secrets") or non-resource URL paths (such as "/api"),  but not both.
+        """
+        return pulumi.get(self, "non_resource_urls")
+
+    @non_resource_urls.setter
+    def non_resource_urls(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "non_resource_urls", value)
+
+    @_builtins.property
+    @pulumi.getter(name="resourceNames")
+    def resource_names(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        ResourceNames is an optional white list of names that the rule applies to.  An empty set means that everything is allowed.
+        """
+        return pulumi.get(self, "resource_names")
+
+    @resource_names.setter
+    def resource_names(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "resource_names", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def resources(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Resources is a list of resources this rule applies to. '*' represents all resources.
+        """
+        return pulumi.get(self, "resources")
+
+    @resources.setter
+    def resources(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "resources", value)
+
+
 class PortworxVolumeSourceArgsDict(TypedDict):
     """
     PortworxVolumeSource represents a Portworx volume resource.
@@ -8625,7 +10248,7 @@ class ProbeArgsDict(TypedDict):
     """
     exec_: NotRequired[pulumi.Input[Optional['ExecActionArgsDict']]]
     """
-    Exec specifies the action to take.
+    Exec specifies a command to execute in the container.
     """
     failure_threshold: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -8633,11 +10256,11 @@ class ProbeArgsDict(TypedDict):
     """
     grpc: NotRequired[pulumi.Input[Optional['GRPCActionArgsDict']]]
     """
-    GRPC specifies an action involving a GRPC port.
+    GRPC specifies a GRPC HealthCheckRequest.
     """
     http_get: NotRequired[pulumi.Input[Optional['HTTPGetActionArgsDict']]]
     """
-    HTTPGet specifies the http request to perform.
+    HTTPGet specifies an HTTP GET request to perform.
     """
     initial_delay_seconds: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -8653,7 +10276,7 @@ class ProbeArgsDict(TypedDict):
     """
     tcp_socket: NotRequired[pulumi.Input[Optional['TCPSocketActionArgsDict']]]
     """
-    TCPSocket specifies an action involving a TCP port.
+    TCPSocket specifies a connection to a TCP port.
     """
     termination_grace_period_seconds: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -8680,14 +10303,14 @@ class ProbeArgs:
         """
         Probe describes a health check to be performed against a container to determine whether it is alive or ready to receive traffic.
 
-        :param pulumi.Input['ExecActionArgs'] exec_: Exec specifies the action to take.
+        :param pulumi.Input['ExecActionArgs'] exec_: Exec specifies a command to execute in the container.
         :param pulumi.Input[_builtins.int] failure_threshold: Minimum consecutive failures for the probe to be considered failed after having succeeded. Defaults to 3. Minimum value is 1.
-        :param pulumi.Input['GRPCActionArgs'] grpc: GRPC specifies an action involving a GRPC port.
-        :param pulumi.Input['HTTPGetActionArgs'] http_get: HTTPGet specifies the http request to perform.
+        :param pulumi.Input['GRPCActionArgs'] grpc: GRPC specifies a GRPC HealthCheckRequest.
+        :param pulumi.Input['HTTPGetActionArgs'] http_get: HTTPGet specifies an HTTP GET request to perform.
         :param pulumi.Input[_builtins.int] initial_delay_seconds: Number of seconds after the container has started before liveness probes are initiated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         :param pulumi.Input[_builtins.int] period_seconds: How often (in seconds) to perform the probe. Default to 10 seconds. Minimum value is 1.
         :param pulumi.Input[_builtins.int] success_threshold: Minimum consecutive successes for the probe to be considered successful after having failed. Defaults to 1. Must be 1 for liveness and startup. Minimum value is 1.
-        :param pulumi.Input['TCPSocketActionArgs'] tcp_socket: TCPSocket specifies an action involving a TCP port.
+        :param pulumi.Input['TCPSocketActionArgs'] tcp_socket: TCPSocket specifies a connection to a TCP port.
         :param pulumi.Input[_builtins.int] termination_grace_period_seconds: Optional duration in seconds the pod needs to terminate gracefully upon probe failure. The grace period is the duration in seconds after the processes running in the pod are sent a termination signal and the time when the processes are forcibly halted with a kill signal. Set this value longer than the expected cleanup time for your process. If this value is nil, the pod's terminationGracePeriodSeconds will be used. Otherwise, this value overrides the value provided by the pod spec. Value must be non-negative integer. The value zero indicates stop immediately via the kill signal (no opportunity to shut down). This is a beta field and requires enabling ProbeTerminationGracePeriod feature gate. Minimum value is 1. spec.terminationGracePeriodSeconds is used if unset.
         :param pulumi.Input[_builtins.int] timeout_seconds: Number of seconds after which the probe times out. Defaults to 1 second. Minimum value is 1. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         """
@@ -8716,7 +10339,7 @@ class ProbeArgs:
     @pulumi.getter(name="exec")
     def exec_(self) -> pulumi.Input[Optional['ExecActionArgs']]:
         """
-        Exec specifies the action to take.
+        Exec specifies a command to execute in the container.
         """
         return pulumi.get(self, "exec_")
 
@@ -8740,7 +10363,7 @@ class ProbeArgs:
     @pulumi.getter
     def grpc(self) -> pulumi.Input[Optional['GRPCActionArgs']]:
         """
-        GRPC specifies an action involving a GRPC port.
+        GRPC specifies a GRPC HealthCheckRequest.
         """
         return pulumi.get(self, "grpc")
 
@@ -8752,7 +10375,7 @@ class ProbeArgs:
     @pulumi.getter(name="httpGet")
     def http_get(self) -> pulumi.Input[Optional['HTTPGetActionArgs']]:
         """
-        HTTPGet specifies the http request to perform.
+        HTTPGet specifies an HTTP GET request to perform.
         """
         return pulumi.get(self, "http_get")
 
@@ -8800,7 +10423,7 @@ class ProbeArgs:
     @pulumi.getter(name="tcpSocket")
     def tcp_socket(self) -> pulumi.Input[Optional['TCPSocketActionArgs']]:
         """
-        TCPSocket specifies an action involving a TCP port.
+        TCPSocket specifies a connection to a TCP port.
         """
         return pulumi.get(self, "tcp_socket")
 
@@ -8843,7 +10466,7 @@ class ProjectedVolumeSourceArgsDict(TypedDict):
     """
     sources: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['VolumeProjectionArgsDict']]]]]
     """
-    sources is the list of volume projections
+    sources is the list of volume projections. Each entry in this list handles one source.
     """
 
 @pulumi.input_type
@@ -8855,7 +10478,7 @@ class ProjectedVolumeSourceArgs:
         Represents a projected volume source
 
         :param pulumi.Input[_builtins.int] default_mode: defaultMode are the mode bits used to set permissions on created files by default. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. Directories within the path are not affected by this setting. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
-        :param pulumi.Input[Sequence[pulumi.Input['VolumeProjectionArgs']]] sources: sources is the list of volume projections
+        :param pulumi.Input[Sequence[pulumi.Input['VolumeProjectionArgs']]] sources: sources is the list of volume projections. Each entry in this list handles one source.
         """
         if default_mode is not None:
             pulumi.set(__self__, "default_mode", default_mode)
@@ -8878,7 +10501,7 @@ class ProjectedVolumeSourceArgs:
     @pulumi.getter
     def sources(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['VolumeProjectionArgs']]]]:
         """
-        sources is the list of volume projections
+        sources is the list of volume projections. Each entry in this list handles one source.
         """
         return pulumi.get(self, "sources")
 
@@ -9199,17 +10822,25 @@ class ResourceClaimArgsDict(TypedDict):
     """
     Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
     """
+    request: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+    """
 
 @pulumi.input_type
 class ResourceClaimArgs:
     def __init__(__self__, *,
-                 name: pulumi.Input[_builtins.str]):
+                 name: pulumi.Input[_builtins.str],
+                 request: pulumi.Input[Optional[_builtins.str]] = None):
         """
         ResourceClaim references one entry in PodSpec.ResourceClaims.
 
         :param pulumi.Input[_builtins.str] name: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
+        :param pulumi.Input[_builtins.str] request: Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
         """
         pulumi.set(__self__, "name", name)
+        if request is not None:
+            pulumi.set(__self__, "request", request)
 
     @_builtins.property
     @pulumi.getter
@@ -9222,6 +10853,18 @@ class ResourceClaimArgs:
     @name.setter
     def name(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def request(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+        """
+        return pulumi.get(self, "request")
+
+    @request.setter
+    def request(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "request", value)
 
 
 class ResourceFieldSelectorArgsDict(TypedDict):
@@ -9357,7 +11000,7 @@ class ResourceRequirementsArgsDict(TypedDict):
     """
     Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
 
-    This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+    This field depends on the DynamicResourceAllocation feature gate.
 
     This field is immutable. It can only be set for containers.
     """
@@ -9381,7 +11024,7 @@ class ResourceRequirementsArgs:
 
         :param pulumi.Input[Sequence[pulumi.Input['ResourceClaimArgs']]] claims: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
                
-               This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+               This field depends on the DynamicResourceAllocation feature gate.
                
                This field is immutable. It can only be set for containers.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] limits: Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
@@ -9400,7 +11043,7 @@ class ResourceRequirementsArgs:
         """
         Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
 
-        This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+        This field depends on the DynamicResourceAllocation feature gate.
 
         This field is immutable. It can only be set for containers.
         """
@@ -9749,6 +11392,11 @@ class SeccompProfileArgsDict(TypedDict):
     type indicates which kind of seccomp profile will be applied. Valid options are:
 
     Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+
+    Possible enum values:
+     - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+     - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+     - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
     """
     localhost_profile: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -9766,6 +11414,11 @@ class SeccompProfileArgs:
         :param pulumi.Input[_builtins.str] type: type indicates which kind of seccomp profile will be applied. Valid options are:
                
                Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+               
+               Possible enum values:
+                - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+                - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+                - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
         :param pulumi.Input[_builtins.str] localhost_profile: localhostProfile indicates a profile defined in a file on the node should be used. The profile must be preconfigured on the node to work. Must be a descending path, relative to the kubelet's configured seccomp profile location. Must be set if type is "Localhost". Must NOT be set for any other type.
         """
         pulumi.set(__self__, "type", type)
@@ -9779,6 +11432,11 @@ class SeccompProfileArgs:
         type indicates which kind of seccomp profile will be applied. Valid options are:
 
         Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+
+        Possible enum values:
+         - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+         - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+         - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
         """
         return pulumi.get(self, "type")
 
@@ -9807,7 +11465,7 @@ class SecretEnvSourceArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+    Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
     """
     optional: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -9824,7 +11482,7 @@ class SecretEnvSourceArgs:
 
         The contents of the target Secret's Data field will represent the key-value pairs as environment variables.
 
-        :param pulumi.Input[_builtins.str] name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param pulumi.Input[_builtins.str] name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param pulumi.Input[_builtins.bool] optional: Specify whether the Secret must be defined
         """
         if name is not None:
@@ -9836,7 +11494,7 @@ class SecretEnvSourceArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -9867,7 +11525,7 @@ class SecretKeySelectorArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+    Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
     """
     optional: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -9884,7 +11542,7 @@ class SecretKeySelectorArgs:
         SecretKeySelector selects a key of a Secret.
 
         :param pulumi.Input[_builtins.str] key: The key of the secret to select from.  Must be a valid secret key.
-        :param pulumi.Input[_builtins.str] name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param pulumi.Input[_builtins.str] name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param pulumi.Input[_builtins.bool] optional: Specify whether the Secret or its key must be defined
         """
         pulumi.set(__self__, "key", key)
@@ -9909,7 +11567,7 @@ class SecretKeySelectorArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -9942,7 +11600,7 @@ class SecretProjectionArgsDict(TypedDict):
     """
     name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+    Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
     """
     optional: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -9961,7 +11619,7 @@ class SecretProjectionArgs:
         The contents of the target Secret's Data field will be presented in a projected volume as files using the keys in the Data field as the file names. Note that this is identical to a secret volume source without the default mode.
 
         :param pulumi.Input[Sequence[pulumi.Input['KeyToPathArgs']]] items: items if unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the Secret, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
-        :param pulumi.Input[_builtins.str] name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param pulumi.Input[_builtins.str] name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param pulumi.Input[_builtins.bool] optional: optional field specify whether the Secret or its key must be defined
         """
         if items is not None:
@@ -9987,7 +11645,7 @@ class SecretProjectionArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -10114,6 +11772,10 @@ class SecurityContextArgsDict(TypedDict):
     """
     AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process. This bool directly controls if the no_new_privs flag will be set on the container process. AllowPrivilegeEscalation is true always when the container is: 1) run as Privileged 2) has CAP_SYS_ADMIN Note that this field cannot be set when spec.os.name is windows.
     """
+    app_armor_profile: NotRequired[pulumi.Input[Optional['AppArmorProfileArgsDict']]]
+    """
+    appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+    """
     capabilities: NotRequired[pulumi.Input[Optional['CapabilitiesArgsDict']]]
     """
     The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
@@ -10124,7 +11786,11 @@ class SecurityContextArgsDict(TypedDict):
     """
     proc_mount: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+    procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+
+    Possible enum values:
+     - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+     - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
     """
     read_only_root_filesystem: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -10159,6 +11825,7 @@ class SecurityContextArgsDict(TypedDict):
 class SecurityContextArgs:
     def __init__(__self__, *,
                  allow_privilege_escalation: pulumi.Input[Optional[_builtins.bool]] = None,
+                 app_armor_profile: pulumi.Input[Optional['AppArmorProfileArgs']] = None,
                  capabilities: pulumi.Input[Optional['CapabilitiesArgs']] = None,
                  privileged: pulumi.Input[Optional[_builtins.bool]] = None,
                  proc_mount: pulumi.Input[Optional[_builtins.str]] = None,
@@ -10173,9 +11840,14 @@ class SecurityContextArgs:
         SecurityContext holds security configuration that will be applied to a container. Some fields are present in both SecurityContext and PodSecurityContext.  When both are set, the values in SecurityContext take precedence.
 
         :param pulumi.Input[_builtins.bool] allow_privilege_escalation: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process. This bool directly controls if the no_new_privs flag will be set on the container process. AllowPrivilegeEscalation is true always when the container is: 1) run as Privileged 2) has CAP_SYS_ADMIN Note that this field cannot be set when spec.os.name is windows.
+        :param pulumi.Input['AppArmorProfileArgs'] app_armor_profile: appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input['CapabilitiesArgs'] capabilities: The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input[_builtins.bool] privileged: Run container in privileged mode. Processes in privileged containers are essentially equivalent to root on the host. Defaults to false. Note that this field cannot be set when spec.os.name is windows.
-        :param pulumi.Input[_builtins.str] proc_mount: procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+        :param pulumi.Input[_builtins.str] proc_mount: procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+               
+               Possible enum values:
+                - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+                - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
         :param pulumi.Input[_builtins.bool] read_only_root_filesystem: Whether this container has a read-only root filesystem. Default is false. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input[_builtins.int] run_as_group: The GID to run the entrypoint of the container process. Uses runtime default if unset. May also be set in PodSecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence. Note that this field cannot be set when spec.os.name is windows.
         :param pulumi.Input[_builtins.bool] run_as_non_root: Indicates that the container must run as a non-root user. If true, the Kubelet will validate the image at runtime to ensure that it does not run as UID 0 (root) and fail to start the container if it does. If unset or false, no such validation will be performed. May also be set in PodSecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence.
@@ -10186,6 +11858,8 @@ class SecurityContextArgs:
         """
         if allow_privilege_escalation is not None:
             pulumi.set(__self__, "allow_privilege_escalation", allow_privilege_escalation)
+        if app_armor_profile is not None:
+            pulumi.set(__self__, "app_armor_profile", app_armor_profile)
         if capabilities is not None:
             pulumi.set(__self__, "capabilities", capabilities)
         if privileged is not None:
@@ -10220,6 +11894,18 @@ class SecurityContextArgs:
         pulumi.set(self, "allow_privilege_escalation", value)
 
     @_builtins.property
+    @pulumi.getter(name="appArmorProfile")
+    def app_armor_profile(self) -> pulumi.Input[Optional['AppArmorProfileArgs']]:
+        """
+        appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+        """
+        return pulumi.get(self, "app_armor_profile")
+
+    @app_armor_profile.setter
+    def app_armor_profile(self, value: pulumi.Input[Optional['AppArmorProfileArgs']]):
+        pulumi.set(self, "app_armor_profile", value)
+
+    @_builtins.property
     @pulumi.getter
     def capabilities(self) -> pulumi.Input[Optional['CapabilitiesArgs']]:
         """
@@ -10247,7 +11933,11 @@ class SecurityContextArgs:
     @pulumi.getter(name="procMount")
     def proc_mount(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+        procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+
+        Possible enum values:
+         - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+         - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
         """
         return pulumi.get(self, "proc_mount")
 
@@ -10411,6 +12101,60 @@ class ServiceAccountTokenProjectionArgs:
     @expiration_seconds.setter
     def expiration_seconds(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "expiration_seconds", value)
+
+
+class ServiceBackendPortArgsDict(TypedDict):
+    """
+    ServiceBackendPort is the service port being referenced.
+    """
+    name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    name is the name of the port on the Service. This is a mutually exclusive setting with "Number".
+    """
+    number: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with "Name".
+    """
+
+@pulumi.input_type
+class ServiceBackendPortArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[Optional[_builtins.str]] = None,
+                 number: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        ServiceBackendPort is the service port being referenced.
+
+        :param pulumi.Input[_builtins.str] name: name is the name of the port on the Service. This is a mutually exclusive setting with "Number".
+        :param pulumi.Input[_builtins.int] number: number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with "Name".
+        """
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+        if number is not None:
+            pulumi.set(__self__, "number", number)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        name is the name of the port on the Service. This is a mutually exclusive setting with "Number".
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def number(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with "Name".
+        """
+        return pulumi.get(self, "number")
+
+    @number.setter
+    def number(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "number", value)
 
 
 class SleepActionArgsDict(TypedDict):
@@ -10672,6 +12416,11 @@ class TolerationArgsDict(TypedDict):
     effect: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+
+    Possible enum values:
+     - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+     - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+     - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
     """
     key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -10680,6 +12429,10 @@ class TolerationArgsDict(TypedDict):
     operator: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+
+    Possible enum values:
+     - `"Equal"`
+     - `"Exists"`
     """
     toleration_seconds: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -10702,8 +12455,17 @@ class TolerationArgs:
         The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
 
         :param pulumi.Input[_builtins.str] effect: Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+               
+               Possible enum values:
+                - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+                - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+                - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
         :param pulumi.Input[_builtins.str] key: Key is the taint key that the toleration applies to. Empty means match all taint keys. If the key is empty, operator must be Exists; this combination means to match all values and all keys.
         :param pulumi.Input[_builtins.str] operator: Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+               
+               Possible enum values:
+                - `"Equal"`
+                - `"Exists"`
         :param pulumi.Input[_builtins.int] toleration_seconds: TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default, it is not set, which means tolerate the taint forever (do not evict). Zero and negative values will be treated as 0 (evict immediately) by the system.
         :param pulumi.Input[_builtins.str] value: Value is the taint value the toleration matches to. If the operator is Exists, the value should be empty, otherwise just a regular string.
         """
@@ -10723,6 +12485,11 @@ class TolerationArgs:
     def effect(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+
+        Possible enum values:
+         - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+         - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+         - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
         """
         return pulumi.get(self, "effect")
 
@@ -10747,6 +12514,10 @@ class TolerationArgs:
     def operator(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+
+        Possible enum values:
+         - `"Equal"`
+         - `"Exists"`
         """
         return pulumi.get(self, "operator")
 
@@ -10797,6 +12568,10 @@ class TopologySpreadConstraintArgsDict(TypedDict):
       but giving higher precedence to topologies that would help reduce the
       skew.
     A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+
+    Possible enum values:
+     - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+     - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
     """
     label_selector: NotRequired[pulumi.Input[Optional['LabelSelectorArgsDict']]]
     """
@@ -10813,20 +12588,26 @@ class TopologySpreadConstraintArgsDict(TypedDict):
     MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
 
     For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-
-    This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
     """
     node_affinity_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
 
-    If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+    If this value is nil, the behavior is equivalent to the Honor policy.
+
+    Possible enum values:
+     - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+     - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
     """
     node_taints_policy: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
 
-    If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+    If this value is nil, the behavior is equivalent to the Ignore policy.
+
+    Possible enum values:
+     - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+     - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
     """
 
 @pulumi.input_type
@@ -10849,6 +12630,10 @@ class TopologySpreadConstraintArgs:
                  but giving higher precedence to topologies that would help reduce the
                  skew.
                A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+               
+               Possible enum values:
+                - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+                - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
         :param pulumi.Input['LabelSelectorArgs'] label_selector: LabelSelector is used to find matching pods. Pods that match this label selector are counted to determine the number of pods in their corresponding topology domain.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] match_label_keys: MatchLabelKeys is a set of pod label keys to select the pods over which spreading will be calculated. The keys are used to lookup values from the incoming pod labels, those key-value labels are ANDed with labelSelector to select the group of existing pods over which spreading will be calculated for the incoming pod. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. MatchLabelKeys cannot be set when LabelSelector isn't set. Keys that don't exist in the incoming pod labels will be ignored. A null or empty list means only match against labelSelector.
                
@@ -10856,14 +12641,20 @@ class TopologySpreadConstraintArgs:
         :param pulumi.Input[_builtins.int] min_domains: MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
                
                For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-               
-               This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
         :param pulumi.Input[_builtins.str] node_affinity_policy: NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
                
-               If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+               If this value is nil, the behavior is equivalent to the Honor policy.
+               
+               Possible enum values:
+                - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+                - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
         :param pulumi.Input[_builtins.str] node_taints_policy: NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
                
-               If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+               If this value is nil, the behavior is equivalent to the Ignore policy.
+               
+               Possible enum values:
+                - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+                - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
         """
         pulumi.set(__self__, "max_skew", max_skew)
         pulumi.set(__self__, "topology_key", topology_key)
@@ -10911,6 +12702,10 @@ class TopologySpreadConstraintArgs:
           but giving higher precedence to topologies that would help reduce the
           skew.
         A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+
+        Possible enum values:
+         - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+         - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
         """
         return pulumi.get(self, "when_unsatisfiable")
 
@@ -10951,8 +12746,6 @@ class TopologySpreadConstraintArgs:
         MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
 
         For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-
-        This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
         """
         return pulumi.get(self, "min_domains")
 
@@ -10966,7 +12759,11 @@ class TopologySpreadConstraintArgs:
         """
         NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
 
-        If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+        If this value is nil, the behavior is equivalent to the Honor policy.
+
+        Possible enum values:
+         - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+         - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
         """
         return pulumi.get(self, "node_affinity_policy")
 
@@ -10980,7 +12777,11 @@ class TopologySpreadConstraintArgs:
         """
         NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
 
-        If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+        If this value is nil, the behavior is equivalent to the Ignore policy.
+
+        Possible enum values:
+         - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+         - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
         """
         return pulumi.get(self, "node_taints_policy")
 
@@ -11062,6 +12863,9 @@ class TypedLocalObjectReferenceArgs:
 
 
 class TypedObjectReferenceArgsDict(TypedDict):
+    """
+    TypedObjectReference contains enough information to let you locate the typed referenced object
+    """
     kind: pulumi.Input[_builtins.str]
     """
     Kind is the type of resource being referenced
@@ -11087,6 +12891,8 @@ class TypedObjectReferenceArgs:
                  api_group: pulumi.Input[Optional[_builtins.str]] = None,
                  namespace: pulumi.Input[Optional[_builtins.str]] = None):
         """
+        TypedObjectReference contains enough information to let you locate the typed referenced object
+
         :param pulumi.Input[_builtins.str] kind: Kind is the type of resource being referenced
         :param pulumi.Input[_builtins.str] name: Name is the name of resource being referenced
         :param pulumi.Input[_builtins.str] api_group: APIGroup is the group for the resource being referenced. If APIGroup is not specified, the specified Kind must be in the core API group. For any other third-party types, APIGroup is required.
@@ -11158,23 +12964,23 @@ class VolumeArgsDict(TypedDict):
     """
     aws_elastic_block_store: NotRequired[pulumi.Input[Optional['AWSElasticBlockStoreVolumeSourceArgsDict']]]
     """
-    awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+    awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
     """
     azure_disk: NotRequired[pulumi.Input[Optional['AzureDiskVolumeSourceArgsDict']]]
     """
-    azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+    azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
     """
     azure_file: NotRequired[pulumi.Input[Optional['AzureFileVolumeSourceArgsDict']]]
     """
-    azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+    azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
     """
     cephfs: NotRequired[pulumi.Input[Optional['CephFSVolumeSourceArgsDict']]]
     """
-    cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
+    cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
     """
     cinder: NotRequired[pulumi.Input[Optional['CinderVolumeSourceArgsDict']]]
     """
-    cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+    cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
     """
     config_map: NotRequired[pulumi.Input[Optional['ConfigMapVolumeSourceArgsDict']]]
     """
@@ -11182,7 +12988,7 @@ class VolumeArgsDict(TypedDict):
     """
     csi: NotRequired[pulumi.Input[Optional['CSIVolumeSourceArgsDict']]]
     """
-    csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+    csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
     """
     downward_api: NotRequired[pulumi.Input[Optional['DownwardAPIVolumeSourceArgsDict']]]
     """
@@ -11215,31 +13021,39 @@ class VolumeArgsDict(TypedDict):
     """
     flex_volume: NotRequired[pulumi.Input[Optional['FlexVolumeSourceArgsDict']]]
     """
-    flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+    flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
     """
     flocker: NotRequired[pulumi.Input[Optional['FlockerVolumeSourceArgsDict']]]
     """
-    flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
+    flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
     """
     gce_persistent_disk: NotRequired[pulumi.Input[Optional['GCEPersistentDiskVolumeSourceArgsDict']]]
     """
-    gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+    gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
     """
     git_repo: NotRequired[pulumi.Input[Optional['GitRepoVolumeSourceArgsDict']]]
     """
-    gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+    gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
     """
     glusterfs: NotRequired[pulumi.Input[Optional['GlusterfsVolumeSourceArgsDict']]]
     """
-    glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+    glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
     """
     host_path: NotRequired[pulumi.Input[Optional['HostPathVolumeSourceArgsDict']]]
     """
     hostPath represents a pre-existing file or directory on the host machine that is directly exposed to the container. This is generally used for system agents or other privileged things that are allowed to see the host machine. Most containers will NOT need this. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
     """
+    image: NotRequired[pulumi.Input[Optional['ImageVolumeSourceArgsDict']]]
+    """
+    image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+
+    - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+
+    The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+    """
     iscsi: NotRequired[pulumi.Input[Optional['ISCSIVolumeSourceArgsDict']]]
     """
-    iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+    iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
     """
     nfs: NotRequired[pulumi.Input[Optional['NFSVolumeSourceArgsDict']]]
     """
@@ -11251,11 +13065,11 @@ class VolumeArgsDict(TypedDict):
     """
     photon_persistent_disk: NotRequired[pulumi.Input[Optional['PhotonPersistentDiskVolumeSourceArgsDict']]]
     """
-    photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
+    photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
     """
     portworx_volume: NotRequired[pulumi.Input[Optional['PortworxVolumeSourceArgsDict']]]
     """
-    portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+    portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
     """
     projected: NotRequired[pulumi.Input[Optional['ProjectedVolumeSourceArgsDict']]]
     """
@@ -11263,15 +13077,15 @@ class VolumeArgsDict(TypedDict):
     """
     quobyte: NotRequired[pulumi.Input[Optional['QuobyteVolumeSourceArgsDict']]]
     """
-    quobyte represents a Quobyte mount on the host that shares a pod's lifetime
+    quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
     """
     rbd: NotRequired[pulumi.Input[Optional['RBDVolumeSourceArgsDict']]]
     """
-    rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
+    rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
     """
     scale_io: NotRequired[pulumi.Input[Optional['ScaleIOVolumeSourceArgsDict']]]
     """
-    scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+    scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
     """
     secret: NotRequired[pulumi.Input[Optional['SecretVolumeSourceArgsDict']]]
     """
@@ -11279,11 +13093,11 @@ class VolumeArgsDict(TypedDict):
     """
     storageos: NotRequired[pulumi.Input[Optional['StorageOSVolumeSourceArgsDict']]]
     """
-    storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+    storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
     """
     vsphere_volume: NotRequired[pulumi.Input[Optional['VsphereVirtualDiskVolumeSourceArgsDict']]]
     """
-    vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+    vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
     """
 
 @pulumi.input_type
@@ -11307,6 +13121,7 @@ class VolumeArgs:
                  git_repo: pulumi.Input[Optional['GitRepoVolumeSourceArgs']] = None,
                  glusterfs: pulumi.Input[Optional['GlusterfsVolumeSourceArgs']] = None,
                  host_path: pulumi.Input[Optional['HostPathVolumeSourceArgs']] = None,
+                 image: pulumi.Input[Optional['ImageVolumeSourceArgs']] = None,
                  iscsi: pulumi.Input[Optional['ISCSIVolumeSourceArgs']] = None,
                  nfs: pulumi.Input[Optional['NFSVolumeSourceArgs']] = None,
                  persistent_volume_claim: pulumi.Input[Optional['PersistentVolumeClaimVolumeSourceArgs']] = None,
@@ -11323,13 +13138,13 @@ class VolumeArgs:
         Volume represents a named volume in a pod that may be accessed by any container in the pod.
 
         :param pulumi.Input[_builtins.str] name: name of the volume. Must be a DNS_LABEL and unique within the pod. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
-        :param pulumi.Input['AWSElasticBlockStoreVolumeSourceArgs'] aws_elastic_block_store: awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
-        :param pulumi.Input['AzureDiskVolumeSourceArgs'] azure_disk: azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
-        :param pulumi.Input['AzureFileVolumeSourceArgs'] azure_file: azureFile represents an Azure File Service mount on the host and bind mount to the pod.
-        :param pulumi.Input['CephFSVolumeSourceArgs'] cephfs: cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
-        :param pulumi.Input['CinderVolumeSourceArgs'] cinder: cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+        :param pulumi.Input['AWSElasticBlockStoreVolumeSourceArgs'] aws_elastic_block_store: awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+        :param pulumi.Input['AzureDiskVolumeSourceArgs'] azure_disk: azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
+        :param pulumi.Input['AzureFileVolumeSourceArgs'] azure_file: azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
+        :param pulumi.Input['CephFSVolumeSourceArgs'] cephfs: cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
+        :param pulumi.Input['CinderVolumeSourceArgs'] cinder: cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
         :param pulumi.Input['ConfigMapVolumeSourceArgs'] config_map: configMap represents a configMap that should populate this volume
-        :param pulumi.Input['CSIVolumeSourceArgs'] csi: csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+        :param pulumi.Input['CSIVolumeSourceArgs'] csi: csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
         :param pulumi.Input['DownwardAPIVolumeSourceArgs'] downward_api: downwardAPI represents downward API about the pod that should populate this volume
         :param pulumi.Input['EmptyDirVolumeSourceArgs'] empty_dir: emptyDir represents a temporary directory that shares a pod's lifetime. More info: https://kubernetes.io/docs/concepts/storage/volumes#emptydir
         :param pulumi.Input['EphemeralVolumeSourceArgs'] ephemeral: ephemeral represents a volume that is handled by a cluster storage driver. The volume's lifecycle is tied to the pod that defines it - it will be created before the pod starts, and deleted when the pod is removed.
@@ -11347,24 +13162,29 @@ class VolumeArgs:
                
                A pod can use both types of ephemeral volumes and persistent volumes at the same time.
         :param pulumi.Input['FCVolumeSourceArgs'] fc: fc represents a Fibre Channel resource that is attached to a kubelet's host machine and then exposed to the pod.
-        :param pulumi.Input['FlexVolumeSourceArgs'] flex_volume: flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
-        :param pulumi.Input['FlockerVolumeSourceArgs'] flocker: flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
-        :param pulumi.Input['GCEPersistentDiskVolumeSourceArgs'] gce_persistent_disk: gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
-        :param pulumi.Input['GitRepoVolumeSourceArgs'] git_repo: gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
-        :param pulumi.Input['GlusterfsVolumeSourceArgs'] glusterfs: glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+        :param pulumi.Input['FlexVolumeSourceArgs'] flex_volume: flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
+        :param pulumi.Input['FlockerVolumeSourceArgs'] flocker: flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
+        :param pulumi.Input['GCEPersistentDiskVolumeSourceArgs'] gce_persistent_disk: gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+        :param pulumi.Input['GitRepoVolumeSourceArgs'] git_repo: gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+        :param pulumi.Input['GlusterfsVolumeSourceArgs'] glusterfs: glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
         :param pulumi.Input['HostPathVolumeSourceArgs'] host_path: hostPath represents a pre-existing file or directory on the host machine that is directly exposed to the container. This is generally used for system agents or other privileged things that are allowed to see the host machine. Most containers will NOT need this. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
-        :param pulumi.Input['ISCSIVolumeSourceArgs'] iscsi: iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+        :param pulumi.Input['ImageVolumeSourceArgs'] image: image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+               
+               - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+               
+               The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+        :param pulumi.Input['ISCSIVolumeSourceArgs'] iscsi: iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
         :param pulumi.Input['NFSVolumeSourceArgs'] nfs: nfs represents an NFS mount on the host that shares a pod's lifetime More info: https://kubernetes.io/docs/concepts/storage/volumes#nfs
         :param pulumi.Input['PersistentVolumeClaimVolumeSourceArgs'] persistent_volume_claim: persistentVolumeClaimVolumeSource represents a reference to a PersistentVolumeClaim in the same namespace. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#persistentvolumeclaims
-        :param pulumi.Input['PhotonPersistentDiskVolumeSourceArgs'] photon_persistent_disk: photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
-        :param pulumi.Input['PortworxVolumeSourceArgs'] portworx_volume: portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+        :param pulumi.Input['PhotonPersistentDiskVolumeSourceArgs'] photon_persistent_disk: photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
+        :param pulumi.Input['PortworxVolumeSourceArgs'] portworx_volume: portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
         :param pulumi.Input['ProjectedVolumeSourceArgs'] projected: projected items for all in one resources secrets, configmaps, and downward API
-        :param pulumi.Input['QuobyteVolumeSourceArgs'] quobyte: quobyte represents a Quobyte mount on the host that shares a pod's lifetime
-        :param pulumi.Input['RBDVolumeSourceArgs'] rbd: rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
-        :param pulumi.Input['ScaleIOVolumeSourceArgs'] scale_io: scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+        :param pulumi.Input['QuobyteVolumeSourceArgs'] quobyte: quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
+        :param pulumi.Input['RBDVolumeSourceArgs'] rbd: rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
+        :param pulumi.Input['ScaleIOVolumeSourceArgs'] scale_io: scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
         :param pulumi.Input['SecretVolumeSourceArgs'] secret: secret represents a secret that should populate this volume. More info: https://kubernetes.io/docs/concepts/storage/volumes#secret
-        :param pulumi.Input['StorageOSVolumeSourceArgs'] storageos: storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
-        :param pulumi.Input['VsphereVirtualDiskVolumeSourceArgs'] vsphere_volume: vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+        :param pulumi.Input['StorageOSVolumeSourceArgs'] storageos: storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
+        :param pulumi.Input['VsphereVirtualDiskVolumeSourceArgs'] vsphere_volume: vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
         """
         pulumi.set(__self__, "name", name)
         if aws_elastic_block_store is not None:
@@ -11401,6 +13221,8 @@ class VolumeArgs:
             pulumi.set(__self__, "glusterfs", glusterfs)
         if host_path is not None:
             pulumi.set(__self__, "host_path", host_path)
+        if image is not None:
+            pulumi.set(__self__, "image", image)
         if iscsi is not None:
             pulumi.set(__self__, "iscsi", iscsi)
         if nfs is not None:
@@ -11442,7 +13264,7 @@ class VolumeArgs:
     @pulumi.getter(name="awsElasticBlockStore")
     def aws_elastic_block_store(self) -> pulumi.Input[Optional['AWSElasticBlockStoreVolumeSourceArgs']]:
         """
-        awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+        awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
         """
         return pulumi.get(self, "aws_elastic_block_store")
 
@@ -11454,7 +13276,7 @@ class VolumeArgs:
     @pulumi.getter(name="azureDisk")
     def azure_disk(self) -> pulumi.Input[Optional['AzureDiskVolumeSourceArgs']]:
         """
-        azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+        azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
         """
         return pulumi.get(self, "azure_disk")
 
@@ -11466,7 +13288,7 @@ class VolumeArgs:
     @pulumi.getter(name="azureFile")
     def azure_file(self) -> pulumi.Input[Optional['AzureFileVolumeSourceArgs']]:
         """
-        azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+        azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
         """
         return pulumi.get(self, "azure_file")
 
@@ -11478,7 +13300,7 @@ class VolumeArgs:
     @pulumi.getter
     def cephfs(self) -> pulumi.Input[Optional['CephFSVolumeSourceArgs']]:
         """
-        cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
+        cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
         """
         return pulumi.get(self, "cephfs")
 
@@ -11490,7 +13312,7 @@ class VolumeArgs:
     @pulumi.getter
     def cinder(self) -> pulumi.Input[Optional['CinderVolumeSourceArgs']]:
         """
-        cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+        cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
         """
         return pulumi.get(self, "cinder")
 
@@ -11514,7 +13336,7 @@ class VolumeArgs:
     @pulumi.getter
     def csi(self) -> pulumi.Input[Optional['CSIVolumeSourceArgs']]:
         """
-        csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+        csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
         """
         return pulumi.get(self, "csi")
 
@@ -11587,7 +13409,7 @@ class VolumeArgs:
     @pulumi.getter(name="flexVolume")
     def flex_volume(self) -> pulumi.Input[Optional['FlexVolumeSourceArgs']]:
         """
-        flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+        flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
         """
         return pulumi.get(self, "flex_volume")
 
@@ -11599,7 +13421,7 @@ class VolumeArgs:
     @pulumi.getter
     def flocker(self) -> pulumi.Input[Optional['FlockerVolumeSourceArgs']]:
         """
-        flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
+        flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
         """
         return pulumi.get(self, "flocker")
 
@@ -11611,7 +13433,7 @@ class VolumeArgs:
     @pulumi.getter(name="gcePersistentDisk")
     def gce_persistent_disk(self) -> pulumi.Input[Optional['GCEPersistentDiskVolumeSourceArgs']]:
         """
-        gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+        gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
         """
         return pulumi.get(self, "gce_persistent_disk")
 
@@ -11623,7 +13445,7 @@ class VolumeArgs:
     @pulumi.getter(name="gitRepo")
     def git_repo(self) -> pulumi.Input[Optional['GitRepoVolumeSourceArgs']]:
         """
-        gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+        gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
         """
         return pulumi.get(self, "git_repo")
 
@@ -11635,7 +13457,7 @@ class VolumeArgs:
     @pulumi.getter
     def glusterfs(self) -> pulumi.Input[Optional['GlusterfsVolumeSourceArgs']]:
         """
-        glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+        glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
         """
         return pulumi.get(self, "glusterfs")
 
@@ -11657,9 +13479,25 @@ class VolumeArgs:
 
     @_builtins.property
     @pulumi.getter
+    def image(self) -> pulumi.Input[Optional['ImageVolumeSourceArgs']]:
+        """
+        image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+
+        - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+
+        The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+        """
+        return pulumi.get(self, "image")
+
+    @image.setter
+    def image(self, value: pulumi.Input[Optional['ImageVolumeSourceArgs']]):
+        pulumi.set(self, "image", value)
+
+    @_builtins.property
+    @pulumi.getter
     def iscsi(self) -> pulumi.Input[Optional['ISCSIVolumeSourceArgs']]:
         """
-        iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+        iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
         """
         return pulumi.get(self, "iscsi")
 
@@ -11695,7 +13533,7 @@ class VolumeArgs:
     @pulumi.getter(name="photonPersistentDisk")
     def photon_persistent_disk(self) -> pulumi.Input[Optional['PhotonPersistentDiskVolumeSourceArgs']]:
         """
-        photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
+        photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
         """
         return pulumi.get(self, "photon_persistent_disk")
 
@@ -11707,7 +13545,7 @@ class VolumeArgs:
     @pulumi.getter(name="portworxVolume")
     def portworx_volume(self) -> pulumi.Input[Optional['PortworxVolumeSourceArgs']]:
         """
-        portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+        portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
         """
         return pulumi.get(self, "portworx_volume")
 
@@ -11731,7 +13569,7 @@ class VolumeArgs:
     @pulumi.getter
     def quobyte(self) -> pulumi.Input[Optional['QuobyteVolumeSourceArgs']]:
         """
-        quobyte represents a Quobyte mount on the host that shares a pod's lifetime
+        quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
         """
         return pulumi.get(self, "quobyte")
 
@@ -11743,7 +13581,7 @@ class VolumeArgs:
     @pulumi.getter
     def rbd(self) -> pulumi.Input[Optional['RBDVolumeSourceArgs']]:
         """
-        rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
+        rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
         """
         return pulumi.get(self, "rbd")
 
@@ -11755,7 +13593,7 @@ class VolumeArgs:
     @pulumi.getter(name="scaleIO")
     def scale_io(self) -> pulumi.Input[Optional['ScaleIOVolumeSourceArgs']]:
         """
-        scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+        scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
         """
         return pulumi.get(self, "scale_io")
 
@@ -11779,7 +13617,7 @@ class VolumeArgs:
     @pulumi.getter
     def storageos(self) -> pulumi.Input[Optional['StorageOSVolumeSourceArgs']]:
         """
-        storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+        storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
         """
         return pulumi.get(self, "storageos")
 
@@ -11791,7 +13629,7 @@ class VolumeArgs:
     @pulumi.getter(name="vsphereVolume")
     def vsphere_volume(self) -> pulumi.Input[Optional['VsphereVirtualDiskVolumeSourceArgs']]:
         """
-        vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+        vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
         """
         return pulumi.get(self, "vsphere_volume")
 
@@ -11866,11 +13704,28 @@ class VolumeMountArgsDict(TypedDict):
     """
     mount_propagation: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+    mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+
+    Possible enum values:
+     - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+     - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+     - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
     """
     read_only: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Mounted read-only if true, read-write otherwise (false or unspecified). Defaults to false.
+    """
+    recursive_read_only: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+
+    If ReadOnly is false, this field has no meaning and must be unspecified.
+
+    If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+
+    If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+
+    If this field is not specified, it is treated as an equivalent of Disabled.
     """
     sub_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -11888,6 +13743,7 @@ class VolumeMountArgs:
                  name: pulumi.Input[_builtins.str],
                  mount_propagation: pulumi.Input[Optional[_builtins.str]] = None,
                  read_only: pulumi.Input[Optional[_builtins.bool]] = None,
+                 recursive_read_only: pulumi.Input[Optional[_builtins.str]] = None,
                  sub_path: pulumi.Input[Optional[_builtins.str]] = None,
                  sub_path_expr: pulumi.Input[Optional[_builtins.str]] = None):
         """
@@ -11895,8 +13751,22 @@ class VolumeMountArgs:
 
         :param pulumi.Input[_builtins.str] mount_path: Path within the container at which the volume should be mounted.  Must not contain ':'.
         :param pulumi.Input[_builtins.str] name: This must match the Name of a Volume.
-        :param pulumi.Input[_builtins.str] mount_propagation: mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+        :param pulumi.Input[_builtins.str] mount_propagation: mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+               
+               Possible enum values:
+                - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+                - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+                - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
         :param pulumi.Input[_builtins.bool] read_only: Mounted read-only if true, read-write otherwise (false or unspecified). Defaults to false.
+        :param pulumi.Input[_builtins.str] recursive_read_only: RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+               
+               If ReadOnly is false, this field has no meaning and must be unspecified.
+               
+               If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+               
+               If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+               
+               If this field is not specified, it is treated as an equivalent of Disabled.
         :param pulumi.Input[_builtins.str] sub_path: Path within the volume from which the container's volume should be mounted. Defaults to "" (volume's root).
         :param pulumi.Input[_builtins.str] sub_path_expr: Expanded path within the volume from which the container's volume should be mounted. Behaves similarly to SubPath but environment variable references $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root). SubPathExpr and SubPath are mutually exclusive.
         """
@@ -11906,6 +13776,8 @@ class VolumeMountArgs:
             pulumi.set(__self__, "mount_propagation", mount_propagation)
         if read_only is not None:
             pulumi.set(__self__, "read_only", read_only)
+        if recursive_read_only is not None:
+            pulumi.set(__self__, "recursive_read_only", recursive_read_only)
         if sub_path is not None:
             pulumi.set(__self__, "sub_path", sub_path)
         if sub_path_expr is not None:
@@ -11939,7 +13811,12 @@ class VolumeMountArgs:
     @pulumi.getter(name="mountPropagation")
     def mount_propagation(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+        mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+
+        Possible enum values:
+         - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+         - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+         - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
         """
         return pulumi.get(self, "mount_propagation")
 
@@ -11958,6 +13835,26 @@ class VolumeMountArgs:
     @read_only.setter
     def read_only(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "read_only", value)
+
+    @_builtins.property
+    @pulumi.getter(name="recursiveReadOnly")
+    def recursive_read_only(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+
+        If ReadOnly is false, this field has no meaning and must be unspecified.
+
+        If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+
+        If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+
+        If this field is not specified, it is treated as an equivalent of Disabled.
+        """
+        return pulumi.get(self, "recursive_read_only")
+
+    @recursive_read_only.setter
+    def recursive_read_only(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "recursive_read_only", value)
 
     @_builtins.property
     @pulumi.getter(name="subPath")
@@ -11986,7 +13883,7 @@ class VolumeMountArgs:
 
 class VolumeProjectionArgsDict(TypedDict):
     """
-    Projection that may be projected along with other supported volume types
+    Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
     """
     cluster_trust_bundle: NotRequired[pulumi.Input[Optional['ClusterTrustBundleProjectionArgsDict']]]
     """
@@ -12006,6 +13903,22 @@ class VolumeProjectionArgsDict(TypedDict):
     """
     downwardAPI information about the downwardAPI data to project
     """
+    pod_certificate: NotRequired[pulumi.Input[Optional['PodCertificateProjectionArgsDict']]]
+    """
+    Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+
+    Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+
+    Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+
+    Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+
+    The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+
+    Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+
+    The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
+    """
     secret: NotRequired[pulumi.Input[Optional['SecretProjectionArgsDict']]]
     """
     secret information about the secret data to project
@@ -12021,10 +13934,11 @@ class VolumeProjectionArgs:
                  cluster_trust_bundle: pulumi.Input[Optional['ClusterTrustBundleProjectionArgs']] = None,
                  config_map: pulumi.Input[Optional['ConfigMapProjectionArgs']] = None,
                  downward_api: pulumi.Input[Optional['DownwardAPIProjectionArgs']] = None,
+                 pod_certificate: pulumi.Input[Optional['PodCertificateProjectionArgs']] = None,
                  secret: pulumi.Input[Optional['SecretProjectionArgs']] = None,
                  service_account_token: pulumi.Input[Optional['ServiceAccountTokenProjectionArgs']] = None):
         """
-        Projection that may be projected along with other supported volume types
+        Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
 
         :param pulumi.Input['ClusterTrustBundleProjectionArgs'] cluster_trust_bundle: ClusterTrustBundle allows a pod to access the `.spec.trustBundle` field of ClusterTrustBundle objects in an auto-updating file.
                
@@ -12035,6 +13949,19 @@ class VolumeProjectionArgs:
                Kubelet performs aggressive normalization of the PEM contents written into the pod filesystem.  Esoteric PEM features such as inter-block comments and block headers are stripped.  Certificates are deduplicated. The ordering of certificates within the file is arbitrary, and Kubelet may change the order over time.
         :param pulumi.Input['ConfigMapProjectionArgs'] config_map: configMap information about the configMap data to project
         :param pulumi.Input['DownwardAPIProjectionArgs'] downward_api: downwardAPI information about the downwardAPI data to project
+        :param pulumi.Input['PodCertificateProjectionArgs'] pod_certificate: Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+               
+               Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+               
+               Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+               
+               Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+               
+               The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+               
+               Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+               
+               The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
         :param pulumi.Input['SecretProjectionArgs'] secret: secret information about the secret data to project
         :param pulumi.Input['ServiceAccountTokenProjectionArgs'] service_account_token: serviceAccountToken is information about the serviceAccountToken data to project
         """
@@ -12044,6 +13971,8 @@ class VolumeProjectionArgs:
             pulumi.set(__self__, "config_map", config_map)
         if downward_api is not None:
             pulumi.set(__self__, "downward_api", downward_api)
+        if pod_certificate is not None:
+            pulumi.set(__self__, "pod_certificate", pod_certificate)
         if secret is not None:
             pulumi.set(__self__, "secret", secret)
         if service_account_token is not None:
@@ -12090,6 +14019,30 @@ class VolumeProjectionArgs:
     @downward_api.setter
     def downward_api(self, value: pulumi.Input[Optional['DownwardAPIProjectionArgs']]):
         pulumi.set(self, "downward_api", value)
+
+    @_builtins.property
+    @pulumi.getter(name="podCertificate")
+    def pod_certificate(self) -> pulumi.Input[Optional['PodCertificateProjectionArgs']]:
+        """
+        Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+
+        Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+
+        Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+
+        Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+
+        The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+
+        Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+
+        The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
+        """
+        return pulumi.get(self, "pod_certificate")
+
+    @pod_certificate.setter
+    def pod_certificate(self, value: pulumi.Input[Optional['PodCertificateProjectionArgs']]):
+        pulumi.set(self, "pod_certificate", value)
 
     @_builtins.property
     @pulumi.getter

@@ -18,13 +18,13 @@ from . import outputs
 __all__ = [
     'AWSElasticBlockStoreVolumeSource',
     'Affinity',
+    'AppArmorProfile',
     'AzureDiskVolumeSource',
     'AzureFileVolumeSource',
     'CSIVolumeSource',
     'Capabilities',
     'CephFSVolumeSource',
     'CinderVolumeSource',
-    'ClaimSource',
     'ClusterTrustBundleProjection',
     'ConfigMapEnvSource',
     'ConfigMapKeySelector',
@@ -34,6 +34,8 @@ __all__ = [
     'ContainerPort',
     'ContainerResizePolicy',
     'ContainerResourceMetricSource',
+    'ContainerRestartRule',
+    'ContainerRestartRuleOnExitCodes',
     'CrossVersionObjectReference',
     'DownwardAPIProjection',
     'DownwardAPIVolumeFile',
@@ -47,6 +49,7 @@ __all__ = [
     'ExecAction',
     'ExternalMetricSource',
     'FCVolumeSource',
+    'FileKeySelector',
     'FlexVolumeSource',
     'FlockerVolumeSource',
     'GCEPersistentDiskVolumeSource',
@@ -61,6 +64,7 @@ __all__ = [
     'HostAlias',
     'HostPathVolumeSource',
     'ISCSIVolumeSource',
+    'ImageVolumeSource',
     'KeyToPath',
     'LabelSelector',
     'LabelSelectorRequirement',
@@ -87,6 +91,7 @@ __all__ = [
     'PodAffinity',
     'PodAffinityTerm',
     'PodAntiAffinity',
+    'PodCertificateProjection',
     'PodDNSConfig',
     'PodDNSConfigOption',
     'PodOS',
@@ -288,6 +293,74 @@ class Affinity(dict):
 
 
 @pulumi.output_type
+class AppArmorProfile(dict):
+    """
+    AppArmorProfile defines a pod or container's AppArmor settings.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "localhostProfile":
+            suggest = "localhost_profile"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in AppArmorProfile. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        AppArmorProfile.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        AppArmorProfile.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 type: _builtins.str,
+                 localhost_profile: Optional[_builtins.str] = None):
+        """
+        AppArmorProfile defines a pod or container's AppArmor settings.
+
+        :param _builtins.str type: type indicates which kind of AppArmor profile will be applied. Valid options are:
+                 Localhost - a profile pre-loaded on the node.
+                 RuntimeDefault - the container runtime's default profile.
+                 Unconfined - no AppArmor enforcement.
+               
+               Possible enum values:
+                - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+                - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+                - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+        :param _builtins.str localhost_profile: localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+        """
+        pulumi.set(__self__, "type", type)
+        if localhost_profile is not None:
+            pulumi.set(__self__, "localhost_profile", localhost_profile)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> _builtins.str:
+        """
+        type indicates which kind of AppArmor profile will be applied. Valid options are:
+          Localhost - a profile pre-loaded on the node.
+          RuntimeDefault - the container runtime's default profile.
+          Unconfined - no AppArmor enforcement.
+
+        Possible enum values:
+         - `"Localhost"` indicates that a profile pre-loaded on the node should be used.
+         - `"RuntimeDefault"` indicates that the container runtime's default AppArmor profile should be used.
+         - `"Unconfined"` indicates that no AppArmor profile should be enforced.
+        """
+        return pulumi.get(self, "type")
+
+    @_builtins.property
+    @pulumi.getter(name="localhostProfile")
+    def localhost_profile(self) -> Optional[_builtins.str]:
+        """
+        localhostProfile indicates a profile loaded on the node that should be used. The profile must be preconfigured on the node to work. Must match the loaded name of the profile. Must be set if and only if type is "Localhost".
+        """
+        return pulumi.get(self, "localhost_profile")
+
+
+@pulumi.output_type
 class AzureDiskVolumeSource(dict):
     """
     AzureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
@@ -330,8 +403,18 @@ class AzureDiskVolumeSource(dict):
         :param _builtins.str disk_name: diskName is the Name of the data disk in the blob storage
         :param _builtins.str disk_uri: diskURI is the URI of data disk in the blob storage
         :param _builtins.str caching_mode: cachingMode is the Host Caching mode: None, Read Only, Read Write.
+               
+               Possible enum values:
+                - `"None"`
+                - `"ReadOnly"`
+                - `"ReadWrite"`
         :param _builtins.str fs_type: fsType is Filesystem type to mount. Must be a filesystem type supported by the host operating system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
         :param _builtins.str kind: kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+               
+               Possible enum values:
+                - `"Dedicated"`
+                - `"Managed"`
+                - `"Shared"`
         :param _builtins.bool read_only: readOnly Defaults to false (read/write). ReadOnly here will force the ReadOnly setting in VolumeMounts.
         """
         pulumi.set(__self__, "disk_name", disk_name)
@@ -366,6 +449,11 @@ class AzureDiskVolumeSource(dict):
     def caching_mode(self) -> Optional[_builtins.str]:
         """
         cachingMode is the Host Caching mode: None, Read Only, Read Write.
+
+        Possible enum values:
+         - `"None"`
+         - `"ReadOnly"`
+         - `"ReadWrite"`
         """
         return pulumi.get(self, "caching_mode")
 
@@ -382,6 +470,11 @@ class AzureDiskVolumeSource(dict):
     def kind(self) -> Optional[_builtins.str]:
         """
         kind expected values are Shared: multiple blob disks per storage account  Dedicated: single blob disk per storage account  Managed: azure managed data disk (only in managed availability set). defaults to shared
+
+        Possible enum values:
+         - `"Dedicated"`
+         - `"Managed"`
+         - `"Shared"`
         """
         return pulumi.get(self, "kind")
 
@@ -778,73 +871,6 @@ class CinderVolumeSource(dict):
 
 
 @pulumi.output_type
-class ClaimSource(dict):
-    """
-    ClaimSource describes a reference to a ResourceClaim.
-
-    Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-    """
-    @staticmethod
-    def __key_warning(key: str):
-        suggest = None
-        if key == "resourceClaimName":
-            suggest = "resource_claim_name"
-        elif key == "resourceClaimTemplateName":
-            suggest = "resource_claim_template_name"
-
-        if suggest:
-            pulumi.log.warn(f"Key '{key}' not found in ClaimSource. Access the value via the '{suggest}' property getter instead.")
-
-    def __getitem__(self, key: str) -> Any:
-        ClaimSource.__key_warning(key)
-        return super().__getitem__(key)
-
-    def get(self, key: str, default = None) -> Any:
-        ClaimSource.__key_warning(key)
-        return super().get(key, default)
-
-    def __init__(__self__, *,
-                 resource_claim_name: Optional[_builtins.str] = None,
-                 resource_claim_template_name: Optional[_builtins.str] = None):
-        """
-        ClaimSource describes a reference to a ResourceClaim.
-
-        Exactly one of these fields should be set.  Consumers of this type must treat an empty object as if it has an unknown value.
-
-        :param _builtins.str resource_claim_name: ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-        :param _builtins.str resource_claim_template_name: ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-               
-               The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-               
-               This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-        """
-        if resource_claim_name is not None:
-            pulumi.set(__self__, "resource_claim_name", resource_claim_name)
-        if resource_claim_template_name is not None:
-            pulumi.set(__self__, "resource_claim_template_name", resource_claim_template_name)
-
-    @_builtins.property
-    @pulumi.getter(name="resourceClaimName")
-    def resource_claim_name(self) -> Optional[_builtins.str]:
-        """
-        ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
-        """
-        return pulumi.get(self, "resource_claim_name")
-
-    @_builtins.property
-    @pulumi.getter(name="resourceClaimTemplateName")
-    def resource_claim_template_name(self) -> Optional[_builtins.str]:
-        """
-        ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
-
-        The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
-
-        This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
-        """
-        return pulumi.get(self, "resource_claim_template_name")
-
-
-@pulumi.output_type
 class ClusterTrustBundleProjection(dict):
     """
     ClusterTrustBundleProjection describes how to select a set of ClusterTrustBundle objects and project their contents into the pod filesystem.
@@ -949,7 +975,7 @@ class ConfigMapEnvSource(dict):
 
         The contents of the target ConfigMap's Data field will represent the key-value pairs as environment variables.
 
-        :param _builtins.str name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param _builtins.str name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param _builtins.bool optional: Specify whether the ConfigMap must be defined
         """
         if name is not None:
@@ -961,7 +987,7 @@ class ConfigMapEnvSource(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -987,7 +1013,7 @@ class ConfigMapKeySelector(dict):
         Selects a key from a ConfigMap.
 
         :param _builtins.str key: The key to select.
-        :param _builtins.str name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param _builtins.str name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param _builtins.bool optional: Specify whether the ConfigMap or its key must be defined
         """
         pulumi.set(__self__, "key", key)
@@ -1008,7 +1034,7 @@ class ConfigMapKeySelector(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -1038,7 +1064,7 @@ class ConfigMapProjection(dict):
         The contents of the target ConfigMap's Data field will be presented in a projected volume as files using the keys in the Data field as the file names, unless the items element is populated with specific mappings of keys to paths. Note that this is identical to a configmap volume source without the default mode.
 
         :param Sequence['KeyToPath'] items: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the ConfigMap, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
-        :param _builtins.str name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param _builtins.str name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param _builtins.bool optional: optional specify whether the ConfigMap or its keys must be defined
         """
         if items is not None:
@@ -1060,7 +1086,7 @@ class ConfigMapProjection(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -1109,7 +1135,7 @@ class ConfigMapVolumeSource(dict):
 
         :param _builtins.int default_mode: defaultMode is optional: mode bits used to set permissions on created files by default. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. Defaults to 0644. Directories within the path are not affected by this setting. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
         :param Sequence['KeyToPath'] items: items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the ConfigMap, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
-        :param _builtins.str name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param _builtins.str name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param _builtins.bool optional: optional specify whether the ConfigMap or its keys must be defined
         """
         if default_mode is not None:
@@ -1141,7 +1167,7 @@ class ConfigMapVolumeSource(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -1174,6 +1200,8 @@ class Container(dict):
             suggest = "resize_policy"
         elif key == "restartPolicy":
             suggest = "restart_policy"
+        elif key == "restartPolicyRules":
+            suggest = "restart_policy_rules"
         elif key == "securityContext":
             suggest = "security_context"
         elif key == "startupProbe":
@@ -1217,6 +1245,7 @@ class Container(dict):
                  resize_policy: Optional[Sequence['outputs.ContainerResizePolicy']] = None,
                  resources: Optional['outputs.ResourceRequirements'] = None,
                  restart_policy: Optional[_builtins.str] = None,
+                 restart_policy_rules: Optional[Sequence['outputs.ContainerRestartRule']] = None,
                  security_context: Optional['outputs.SecurityContext'] = None,
                  startup_probe: Optional['outputs.Probe'] = None,
                  stdin: Optional[_builtins.bool] = None,
@@ -1234,22 +1263,32 @@ class Container(dict):
         :param Sequence[_builtins.str] args: Arguments to the entrypoint. The container image's CMD is used if this is not provided. Variable references $(VAR_NAME) are expanded using the container's environment. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Cannot be updated. More info: https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/#running-a-command-in-a-shell
         :param Sequence[_builtins.str] command: Entrypoint array. Not executed within a shell. The container image's ENTRYPOINT is used if this is not provided. Variable references $(VAR_NAME) are expanded using the container's environment. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Cannot be updated. More info: https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/#running-a-command-in-a-shell
         :param Sequence['EnvVar'] env: List of environment variables to set in the container. Cannot be updated.
-        :param Sequence['EnvFromSource'] env_from: List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+        :param Sequence['EnvFromSource'] env_from: List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
         :param _builtins.str image: Container image name. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
         :param _builtins.str image_pull_policy: Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+               
+               Possible enum values:
+                - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+                - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+                - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
         :param 'Lifecycle' lifecycle: Actions that the management system should take in response to container lifecycle events. Cannot be updated.
         :param 'Probe' liveness_probe: Periodic probe of container liveness. Container will be restarted if the probe fails. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         :param Sequence['ContainerPort'] ports: List of ports to expose from the container. Not specifying a port here DOES NOT prevent that port from being exposed. Any port which is listening on the default "0.0.0.0" address inside a container will be accessible from the network. Modifying this array with strategic merge patch may corrupt the data. For more information See https://github.com/kubernetes/kubernetes/issues/108255. Cannot be updated.
         :param 'Probe' readiness_probe: Periodic probe of container service readiness. Container will be removed from service endpoints if the probe fails. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         :param Sequence['ContainerResizePolicy'] resize_policy: Resources resize policy for the container.
         :param 'ResourceRequirements' resources: Compute Resources required by this container. Cannot be updated. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
-        :param _builtins.str restart_policy: RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+        :param _builtins.str restart_policy: RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+        :param Sequence['ContainerRestartRule'] restart_policy_rules: Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
         :param 'SecurityContext' security_context: SecurityContext defines the security options the container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext. More info: https://kubernetes.io/docs/tasks/configure-pod-container/security-context/
         :param 'Probe' startup_probe: StartupProbe indicates that the Pod has successfully initialized. If specified, no other probes are executed until this completes successfully. If this probe fails, the Pod will be restarted, just as if the livenessProbe failed. This can be used to provide different probe parameters at the beginning of a Pod's lifecycle, when it might take a long time to load data or warm a cache, than during steady-state operation. This cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         :param _builtins.bool stdin: Whether this container should allocate a buffer for stdin in the container runtime. If this is not set, reads from stdin in the container will always result in EOF. Default is false.
         :param _builtins.bool stdin_once: Whether the container runtime should close the stdin channel after it has been opened by a single attach. When stdin is true the stdin stream will remain open across multiple attach sessions. If stdinOnce is set to true, stdin is opened on container start, is empty until the first client attaches to stdin, and then remains open and accepts data until the client disconnects, at which time stdin is closed and remains closed until the container is restarted. If this flag is false, a container processes that reads from stdin will never receive an EOF. Default is false
         :param _builtins.str termination_message_path: Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem. Message written is intended to be brief final status, such as an assertion failure message. Will be truncated by the node if greater than 4096 bytes. The total message length across all containers will be limited to 12kb. Defaults to /dev/termination-log. Cannot be updated.
         :param _builtins.str termination_message_policy: Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+               
+               Possible enum values:
+                - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+                - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
         :param _builtins.bool tty: Whether this container should allocate a TTY for itself, also requires 'stdin' to be true. Default is false.
         :param Sequence['VolumeDevice'] volume_devices: volumeDevices is the list of block devices to be used by the container.
         :param Sequence['VolumeMount'] volume_mounts: Pod volumes to mount into the container's filesystem. Cannot be updated.
@@ -1282,6 +1321,8 @@ class Container(dict):
             pulumi.set(__self__, "resources", resources)
         if restart_policy is not None:
             pulumi.set(__self__, "restart_policy", restart_policy)
+        if restart_policy_rules is not None:
+            pulumi.set(__self__, "restart_policy_rules", restart_policy_rules)
         if security_context is not None:
             pulumi.set(__self__, "security_context", security_context)
         if startup_probe is not None:
@@ -1339,7 +1380,7 @@ class Container(dict):
     @pulumi.getter(name="envFrom")
     def env_from(self) -> Optional[Sequence['outputs.EnvFromSource']]:
         """
-        List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+        List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
         """
         return pulumi.get(self, "env_from")
 
@@ -1356,6 +1397,11 @@ class Container(dict):
     def image_pull_policy(self) -> Optional[_builtins.str]:
         """
         Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+
+        Possible enum values:
+         - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
         """
         return pulumi.get(self, "image_pull_policy")
 
@@ -1411,9 +1457,17 @@ class Container(dict):
     @pulumi.getter(name="restartPolicy")
     def restart_policy(self) -> Optional[_builtins.str]:
         """
-        RestartPolicy defines the restart behavior of individual containers in a pod. This field may only be set for init containers, and the only allowed value is "Always". For non-init containers or when this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
+        RestartPolicy defines the restart behavior of individual containers in a pod. This overrides the pod-level restart policy. When this field is not specified, the restart behavior is defined by the Pod's restart policy and the container type. Additionally, setting the RestartPolicy as "Always" for the init container will have the following effect: this init container will be continually restarted on exit until all regular containers have terminated. Once all regular containers have completed, all init containers with restartPolicy "Always" will be shut down. This lifecycle differs from normal init containers and is often referred to as a "sidecar" container. Although this init container still starts in the init container sequence, it does not wait for the container to complete before proceeding to the next init container. Instead, the next init container starts immediately after this init container is started, or after any startupProbe has successfully completed.
         """
         return pulumi.get(self, "restart_policy")
+
+    @_builtins.property
+    @pulumi.getter(name="restartPolicyRules")
+    def restart_policy_rules(self) -> Optional[Sequence['outputs.ContainerRestartRule']]:
+        """
+        Represents a list of rules to be checked to determine if the container should be restarted on exit. The rules are evaluated in order. Once a rule matches a container exit condition, the remaining rules are ignored. If no rule matches the container exit condition, the Container-level restart policy determines the whether the container is restarted or not. Constraints on the rules: - At most 20 rules are allowed. - Rules can have the same action. - Identical rules are not forbidden in validations. When rules are specified, container MUST set RestartPolicy explicitly even it if matches the Pod's RestartPolicy.
+        """
+        return pulumi.get(self, "restart_policy_rules")
 
     @_builtins.property
     @pulumi.getter(name="securityContext")
@@ -1460,6 +1514,10 @@ class Container(dict):
     def termination_message_policy(self) -> Optional[_builtins.str]:
         """
         Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+
+        Possible enum values:
+         - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+         - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
         """
         return pulumi.get(self, "termination_message_policy")
 
@@ -1536,6 +1594,11 @@ class ContainerPort(dict):
         :param _builtins.int host_port: Number of port to expose on the host. If specified, this must be a valid port number, 0 < x < 65536. If HostNetwork is specified, this must match ContainerPort. Most containers do not need this.
         :param _builtins.str name: If specified, this must be an IANA_SVC_NAME and unique within the pod. Each named port in a pod must have a unique name. Name for the port that can be referred to by services.
         :param _builtins.str protocol: Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+               
+               Possible enum values:
+                - `"SCTP"` is the SCTP protocol.
+                - `"TCP"` is the TCP protocol.
+                - `"UDP"` is the UDP protocol.
         """
         pulumi.set(__self__, "container_port", container_port)
         if host_ip is not None:
@@ -1584,6 +1647,11 @@ class ContainerPort(dict):
     def protocol(self) -> Optional[_builtins.str]:
         """
         Protocol for port. Must be UDP, TCP, or SCTP. Defaults to "TCP".
+
+        Possible enum values:
+         - `"SCTP"` is the SCTP protocol.
+         - `"TCP"` is the TCP protocol.
+         - `"UDP"` is the UDP protocol.
         """
         return pulumi.get(self, "protocol")
 
@@ -1684,6 +1752,99 @@ class ContainerResourceMetricSource(dict):
         target specifies the target value for the given metric
         """
         return pulumi.get(self, "target")
+
+
+@pulumi.output_type
+class ContainerRestartRule(dict):
+    """
+    ContainerRestartRule describes how a container exit is handled.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "exitCodes":
+            suggest = "exit_codes"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ContainerRestartRule. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ContainerRestartRule.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ContainerRestartRule.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 action: _builtins.str,
+                 exit_codes: Optional['outputs.ContainerRestartRuleOnExitCodes'] = None):
+        """
+        ContainerRestartRule describes how a container exit is handled.
+
+        :param _builtins.str action: Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+        :param 'ContainerRestartRuleOnExitCodes' exit_codes: Represents the exit codes to check on container exits.
+        """
+        pulumi.set(__self__, "action", action)
+        if exit_codes is not None:
+            pulumi.set(__self__, "exit_codes", exit_codes)
+
+    @_builtins.property
+    @pulumi.getter
+    def action(self) -> _builtins.str:
+        """
+        Specifies the action taken on a container exit if the requirements are satisfied. The only possible value is "Restart" to restart the container.
+        """
+        return pulumi.get(self, "action")
+
+    @_builtins.property
+    @pulumi.getter(name="exitCodes")
+    def exit_codes(self) -> Optional['outputs.ContainerRestartRuleOnExitCodes']:
+        """
+        Represents the exit codes to check on container exits.
+        """
+        return pulumi.get(self, "exit_codes")
+
+
+@pulumi.output_type
+class ContainerRestartRuleOnExitCodes(dict):
+    """
+    ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+    """
+    def __init__(__self__, *,
+                 operator: _builtins.str,
+                 values: Optional[Sequence[_builtins.int]] = None):
+        """
+        ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes.
+
+        :param _builtins.str operator: Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+                 set of specified values.
+               - NotIn: the requirement is satisfied if the container exit code is
+                 not in the set of specified values.
+        :param Sequence[_builtins.int] values: Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+        """
+        pulumi.set(__self__, "operator", operator)
+        if values is not None:
+            pulumi.set(__self__, "values", values)
+
+    @_builtins.property
+    @pulumi.getter
+    def operator(self) -> _builtins.str:
+        """
+        Represents the relationship between the container exit code(s) and the specified values. Possible values are: - In: the requirement is satisfied if the container exit code is in the
+          set of specified values.
+        - NotIn: the requirement is satisfied if the container exit code is
+          not in the set of specified values.
+        """
+        return pulumi.get(self, "operator")
+
+    @_builtins.property
+    @pulumi.getter
+    def values(self) -> Optional[Sequence[_builtins.int]]:
+        """
+        Specifies the set of values to check for container exit codes. At most 255 elements are allowed.
+        """
+        return pulumi.get(self, "values")
 
 
 @pulumi.output_type
@@ -1806,7 +1967,7 @@ class DownwardAPIVolumeFile(dict):
         DownwardAPIVolumeFile represents information to create the file containing the pod field
 
         :param _builtins.str path: Required: Path is  the relative path name of the file to be created. Must not be absolute or contain the '..' path. Must be utf-8 encoded. The first item of the relative path must not start with '..'
-        :param 'ObjectFieldSelector' field_ref: Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+        :param 'ObjectFieldSelector' field_ref: Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
         :param _builtins.int mode: Optional: mode bits used to set permissions on this file, must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. If not specified, the volume defaultMode will be used. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
         :param 'ResourceFieldSelector' resource_field_ref: Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, requests.cpu and requests.memory) are currently supported.
         """
@@ -1830,7 +1991,7 @@ class DownwardAPIVolumeFile(dict):
     @pulumi.getter(name="fieldRef")
     def field_ref(self) -> Optional['outputs.ObjectFieldSelector']:
         """
-        Required: Selects a field of the pod: only annotations, labels, name and namespace are supported.
+        Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported.
         """
         return pulumi.get(self, "field_ref")
 
@@ -1960,7 +2121,7 @@ class EmptyDirVolumeSource(dict):
 @pulumi.output_type
 class EnvFromSource(dict):
     """
-    EnvFromSource represents the source of a set of ConfigMaps
+    EnvFromSource represents the source of a set of ConfigMaps or Secrets
     """
     @staticmethod
     def __key_warning(key: str):
@@ -1986,10 +2147,10 @@ class EnvFromSource(dict):
                  prefix: Optional[_builtins.str] = None,
                  secret_ref: Optional['outputs.SecretEnvSource'] = None):
         """
-        EnvFromSource represents the source of a set of ConfigMaps
+        EnvFromSource represents the source of a set of ConfigMaps or Secrets
 
         :param 'ConfigMapEnvSource' config_map_ref: The ConfigMap to select from
-        :param _builtins.str prefix: An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+        :param _builtins.str prefix: Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
         :param 'SecretEnvSource' secret_ref: The Secret to select from
         """
         if config_map_ref is not None:
@@ -2011,7 +2172,7 @@ class EnvFromSource(dict):
     @pulumi.getter
     def prefix(self) -> Optional[_builtins.str]:
         """
-        An optional identifier to prepend to each key in the ConfigMap. Must be a C_IDENTIFIER.
+        Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='.
         """
         return pulumi.get(self, "prefix")
 
@@ -2053,7 +2214,7 @@ class EnvVar(dict):
         """
         EnvVar represents an environment variable present in a Container.
 
-        :param _builtins.str name: Name of the environment variable. Must be a C_IDENTIFIER.
+        :param _builtins.str name: Name of the environment variable. May consist of any printable ASCII characters except '='.
         :param _builtins.str value: Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to "".
         :param 'EnvVarSource' value_from: Source for the environment variable's value. Cannot be used if value is not empty.
         """
@@ -2067,7 +2228,7 @@ class EnvVar(dict):
     @pulumi.getter
     def name(self) -> _builtins.str:
         """
-        Name of the environment variable. Must be a C_IDENTIFIER.
+        Name of the environment variable. May consist of any printable ASCII characters except '='.
         """
         return pulumi.get(self, "name")
 
@@ -2100,6 +2261,8 @@ class EnvVarSource(dict):
             suggest = "config_map_key_ref"
         elif key == "fieldRef":
             suggest = "field_ref"
+        elif key == "fileKeyRef":
+            suggest = "file_key_ref"
         elif key == "resourceFieldRef":
             suggest = "resource_field_ref"
         elif key == "secretKeyRef":
@@ -2119,6 +2282,7 @@ class EnvVarSource(dict):
     def __init__(__self__, *,
                  config_map_key_ref: Optional['outputs.ConfigMapKeySelector'] = None,
                  field_ref: Optional['outputs.ObjectFieldSelector'] = None,
+                 file_key_ref: Optional['outputs.FileKeySelector'] = None,
                  resource_field_ref: Optional['outputs.ResourceFieldSelector'] = None,
                  secret_key_ref: Optional['outputs.SecretKeySelector'] = None):
         """
@@ -2126,6 +2290,7 @@ class EnvVarSource(dict):
 
         :param 'ConfigMapKeySelector' config_map_key_ref: Selects a key of a ConfigMap.
         :param 'ObjectFieldSelector' field_ref: Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
+        :param 'FileKeySelector' file_key_ref: FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
         :param 'ResourceFieldSelector' resource_field_ref: Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported.
         :param 'SecretKeySelector' secret_key_ref: Selects a key of a secret in the pod's namespace
         """
@@ -2133,6 +2298,8 @@ class EnvVarSource(dict):
             pulumi.set(__self__, "config_map_key_ref", config_map_key_ref)
         if field_ref is not None:
             pulumi.set(__self__, "field_ref", field_ref)
+        if file_key_ref is not None:
+            pulumi.set(__self__, "file_key_ref", file_key_ref)
         if resource_field_ref is not None:
             pulumi.set(__self__, "resource_field_ref", resource_field_ref)
         if secret_key_ref is not None:
@@ -2153,6 +2320,14 @@ class EnvVarSource(dict):
         Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs.
         """
         return pulumi.get(self, "field_ref")
+
+    @_builtins.property
+    @pulumi.getter(name="fileKeyRef")
+    def file_key_ref(self) -> Optional['outputs.FileKeySelector']:
+        """
+        FileKeyRef selects a key of the env file. Requires the EnvFiles feature gate to be enabled.
+        """
+        return pulumi.get(self, "file_key_ref")
 
     @_builtins.property
     @pulumi.getter(name="resourceFieldRef")
@@ -2193,6 +2368,8 @@ class EphemeralContainer(dict):
             suggest = "resize_policy"
         elif key == "restartPolicy":
             suggest = "restart_policy"
+        elif key == "restartPolicyRules":
+            suggest = "restart_policy_rules"
         elif key == "securityContext":
             suggest = "security_context"
         elif key == "startupProbe":
@@ -2238,6 +2415,7 @@ class EphemeralContainer(dict):
                  resize_policy: Optional[Sequence['outputs.ContainerResizePolicy']] = None,
                  resources: Optional['outputs.ResourceRequirements'] = None,
                  restart_policy: Optional[_builtins.str] = None,
+                 restart_policy_rules: Optional[Sequence['outputs.ContainerRestartRule']] = None,
                  security_context: Optional['outputs.SecurityContext'] = None,
                  startup_probe: Optional['outputs.Probe'] = None,
                  stdin: Optional[_builtins.bool] = None,
@@ -2258,16 +2436,22 @@ class EphemeralContainer(dict):
         :param Sequence[_builtins.str] args: Arguments to the entrypoint. The image's CMD is used if this is not provided. Variable references $(VAR_NAME) are expanded using the container's environment. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Cannot be updated. More info: https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/#running-a-command-in-a-shell
         :param Sequence[_builtins.str] command: Entrypoint array. Not executed within a shell. The image's ENTRYPOINT is used if this is not provided. Variable references $(VAR_NAME) are expanded using the container's environment. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. "$$(VAR_NAME)" will produce the string literal "$(VAR_NAME)". Escaped references will never be expanded, regardless of whether the variable exists or not. Cannot be updated. More info: https://kubernetes.io/docs/tasks/inject-data-application/define-command-argument-container/#running-a-command-in-a-shell
         :param Sequence['EnvVar'] env: List of environment variables to set in the container. Cannot be updated.
-        :param Sequence['EnvFromSource'] env_from: List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+        :param Sequence['EnvFromSource'] env_from: List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
         :param _builtins.str image: Container image name. More info: https://kubernetes.io/docs/concepts/containers/images
         :param _builtins.str image_pull_policy: Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+               
+               Possible enum values:
+                - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+                - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+                - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
         :param 'Lifecycle' lifecycle: Lifecycle is not allowed for ephemeral containers.
         :param 'Probe' liveness_probe: Probes are not allowed for ephemeral containers.
         :param Sequence['ContainerPort'] ports: Ports are not allowed for ephemeral containers.
         :param 'Probe' readiness_probe: Probes are not allowed for ephemeral containers.
         :param Sequence['ContainerResizePolicy'] resize_policy: Resources resize policy for the container.
         :param 'ResourceRequirements' resources: Resources are not allowed for ephemeral containers. Ephemeral containers use spare resources already allocated to the pod.
-        :param _builtins.str restart_policy: Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+        :param _builtins.str restart_policy: Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
+        :param Sequence['ContainerRestartRule'] restart_policy_rules: Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
         :param 'SecurityContext' security_context: Optional: SecurityContext defines the security options the ephemeral container should be run with. If set, the fields of SecurityContext override the equivalent fields of PodSecurityContext.
         :param 'Probe' startup_probe: Probes are not allowed for ephemeral containers.
         :param _builtins.bool stdin: Whether this container should allocate a buffer for stdin in the container runtime. If this is not set, reads from stdin in the container will always result in EOF. Default is false.
@@ -2277,6 +2461,10 @@ class EphemeralContainer(dict):
                The container runtime must implement support for this feature. If the runtime does not support namespace targeting then the result of setting this field is undefined.
         :param _builtins.str termination_message_path: Optional: Path at which the file to which the container's termination message will be written is mounted into the container's filesystem. Message written is intended to be brief final status, such as an assertion failure message. Will be truncated by the node if greater than 4096 bytes. The total message length across all containers will be limited to 12kb. Defaults to /dev/termination-log. Cannot be updated.
         :param _builtins.str termination_message_policy: Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+               
+               Possible enum values:
+                - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+                - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
         :param _builtins.bool tty: Whether this container should allocate a TTY for itself, also requires 'stdin' to be true. Default is false.
         :param Sequence['VolumeDevice'] volume_devices: volumeDevices is the list of block devices to be used by the container.
         :param Sequence['VolumeMount'] volume_mounts: Pod volumes to mount into the container's filesystem. Subpath mounts are not allowed for ephemeral containers. Cannot be updated.
@@ -2309,6 +2497,8 @@ class EphemeralContainer(dict):
             pulumi.set(__self__, "resources", resources)
         if restart_policy is not None:
             pulumi.set(__self__, "restart_policy", restart_policy)
+        if restart_policy_rules is not None:
+            pulumi.set(__self__, "restart_policy_rules", restart_policy_rules)
         if security_context is not None:
             pulumi.set(__self__, "security_context", security_context)
         if startup_probe is not None:
@@ -2368,7 +2558,7 @@ class EphemeralContainer(dict):
     @pulumi.getter(name="envFrom")
     def env_from(self) -> Optional[Sequence['outputs.EnvFromSource']]:
         """
-        List of sources to populate environment variables in the container. The keys defined within a source must be a C_IDENTIFIER. All invalid keys will be reported as an event when the container is starting. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
+        List of sources to populate environment variables in the container. The keys defined within a source may consist of any printable ASCII characters except '='. When a key exists in multiple sources, the value associated with the last source will take precedence. Values defined by an Env with a duplicate key will take precedence. Cannot be updated.
         """
         return pulumi.get(self, "env_from")
 
@@ -2385,6 +2575,11 @@ class EphemeralContainer(dict):
     def image_pull_policy(self) -> Optional[_builtins.str]:
         """
         Image pull policy. One of Always, Never, IfNotPresent. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise. Cannot be updated. More info: https://kubernetes.io/docs/concepts/containers/images#updating-images
+
+        Possible enum values:
+         - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
         """
         return pulumi.get(self, "image_pull_policy")
 
@@ -2440,9 +2635,17 @@ class EphemeralContainer(dict):
     @pulumi.getter(name="restartPolicy")
     def restart_policy(self) -> Optional[_builtins.str]:
         """
-        Restart policy for the container to manage the restart behavior of each container within a pod. This may only be set for init containers. You cannot set this field on ephemeral containers.
+        Restart policy for the container to manage the restart behavior of each container within a pod. You cannot set this field on ephemeral containers.
         """
         return pulumi.get(self, "restart_policy")
+
+    @_builtins.property
+    @pulumi.getter(name="restartPolicyRules")
+    def restart_policy_rules(self) -> Optional[Sequence['outputs.ContainerRestartRule']]:
+        """
+        Represents a list of rules to be checked to determine if the container should be restarted on exit. You cannot set this field on ephemeral containers.
+        """
+        return pulumi.get(self, "restart_policy_rules")
 
     @_builtins.property
     @pulumi.getter(name="securityContext")
@@ -2499,6 +2702,10 @@ class EphemeralContainer(dict):
     def termination_message_policy(self) -> Optional[_builtins.str]:
         """
         Indicate how the termination message should be populated. File will use the contents of terminationMessagePath to populate the container status message on both success and failure. FallbackToLogsOnError will use the last chunk of container log output if the termination message file is empty and the container exited with an error. The log output is limited to 2048 bytes or 80 lines, whichever is smaller. Defaults to File. Cannot be updated.
+
+        Possible enum values:
+         - `"FallbackToLogsOnError"` will read the most recent contents of the container logs for the container status message when the container exits with an error and the terminationMessagePath has no contents.
+         - `"File"` is the default behavior and will set the container status message to the contents of the container's terminationMessagePath when the container exits.
         """
         return pulumi.get(self, "termination_message_policy")
 
@@ -2740,6 +2947,84 @@ class FCVolumeSource(dict):
 
 
 @pulumi.output_type
+class FileKeySelector(dict):
+    """
+    FileKeySelector selects a key of the env file.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "volumeName":
+            suggest = "volume_name"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in FileKeySelector. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        FileKeySelector.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        FileKeySelector.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 key: _builtins.str,
+                 path: _builtins.str,
+                 volume_name: _builtins.str,
+                 optional: Optional[_builtins.bool] = None):
+        """
+        FileKeySelector selects a key of the env file.
+
+        :param _builtins.str key: The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+        :param _builtins.str path: The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+        :param _builtins.str volume_name: The name of the volume mount containing the env file.
+        :param _builtins.bool optional: Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+               
+               If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+        """
+        pulumi.set(__self__, "key", key)
+        pulumi.set(__self__, "path", path)
+        pulumi.set(__self__, "volume_name", volume_name)
+        if optional is not None:
+            pulumi.set(__self__, "optional", optional)
+
+    @_builtins.property
+    @pulumi.getter
+    def key(self) -> _builtins.str:
+        """
+        The key within the env file. An invalid key will prevent the pod from starting. The keys defined within a source may consist of any printable ASCII characters except '='. During Alpha stage of the EnvFiles feature gate, the key size is limited to 128 characters.
+        """
+        return pulumi.get(self, "key")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> _builtins.str:
+        """
+        The path within the volume from which to select the file. Must be relative and may not contain the '..' path or start with '..'.
+        """
+        return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter(name="volumeName")
+    def volume_name(self) -> _builtins.str:
+        """
+        The name of the volume mount containing the env file.
+        """
+        return pulumi.get(self, "volume_name")
+
+    @_builtins.property
+    @pulumi.getter
+    def optional(self) -> Optional[_builtins.bool]:
+        """
+        Specify whether the file or its key must be defined. If the file or key does not exist, then the env var is not published. If optional is set to true and the specified key does not exist, the environment variable will not be set in the Pod's containers.
+
+        If optional is set to false and the specified key does not exist, an error will be returned during Pod creation.
+        """
+        return pulumi.get(self, "optional")
+
+
+@pulumi.output_type
 class FlexVolumeSource(dict):
     """
     FlexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
@@ -2972,10 +3257,15 @@ class GCEPersistentDiskVolumeSource(dict):
 
 @pulumi.output_type
 class GRPCAction(dict):
+    """
+    GRPCAction specifies an action involving a GRPC service.
+    """
     def __init__(__self__, *,
                  port: _builtins.int,
                  service: Optional[_builtins.str] = None):
         """
+        GRPCAction specifies an action involving a GRPC service.
+
         :param _builtins.int port: Port number of the gRPC service. Number must be in the range 1 to 65535.
         :param _builtins.str service: Service is the name of the service to place in the gRPC HealthCheckRequest (see https://github.com/grpc/grpc/blob/master/doc/health-checking.md).
                
@@ -3084,7 +3374,7 @@ class GlusterfsVolumeSource(dict):
         """
         Represents a Glusterfs mount that lasts the lifetime of a pod. Glusterfs volumes do not support ownership management or SELinux relabeling.
 
-        :param _builtins.str endpoints: endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+        :param _builtins.str endpoints: endpoints is the endpoint name that details Glusterfs topology.
         :param _builtins.str path: path is the Glusterfs volume path. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
         :param _builtins.bool read_only: readOnly here will force the Glusterfs volume to be mounted with read-only permissions. Defaults to false. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
         """
@@ -3097,7 +3387,7 @@ class GlusterfsVolumeSource(dict):
     @pulumi.getter
     def endpoints(self) -> _builtins.str:
         """
-        endpoints is the endpoint name that details Glusterfs topology. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
+        endpoints is the endpoint name that details Glusterfs topology.
         """
         return pulumi.get(self, "endpoints")
 
@@ -3183,7 +3473,11 @@ class HPAScalingPolicy(dict):
 @pulumi.output_type
 class HPAScalingRules(dict):
     """
-    HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+    HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
+
+    Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+
+    The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
     """
     @staticmethod
     def __key_warning(key: str):
@@ -3207,13 +3501,23 @@ class HPAScalingRules(dict):
     def __init__(__self__, *,
                  policies: Optional[Sequence['outputs.HPAScalingPolicy']] = None,
                  select_policy: Optional[_builtins.str] = None,
-                 stabilization_window_seconds: Optional[_builtins.int] = None):
+                 stabilization_window_seconds: Optional[_builtins.int] = None,
+                 tolerance: Optional[_builtins.str] = None):
         """
-        HPAScalingRules configures the scaling behavior for one direction. These Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+        HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
 
-        :param Sequence['HPAScalingPolicy'] policies: policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+        Scaling Policy Rules are applied after calculating DesiredReplicas from metrics for the HPA. They can limit the scaling velocity by specifying scaling policies. They can prevent flapping by specifying the stabilization window, so that the number of replicas is not set instantly, instead, the safest value from the stabilization window is chosen.
+
+        The tolerance is applied to the metric values and prevents scaling too eagerly for small metric variations. (Note that setting a tolerance requires enabling the alpha HPAConfigurableTolerance feature gate.)
+
+        :param Sequence['HPAScalingPolicy'] policies: policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
         :param _builtins.str select_policy: selectPolicy is used to specify which policy should be used. If not set, the default value Max is used.
         :param _builtins.int stabilization_window_seconds: stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
+        :param _builtins.str tolerance: tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+               
+               For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+               
+               This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
         """
         if policies is not None:
             pulumi.set(__self__, "policies", policies)
@@ -3221,12 +3525,14 @@ class HPAScalingRules(dict):
             pulumi.set(__self__, "select_policy", select_policy)
         if stabilization_window_seconds is not None:
             pulumi.set(__self__, "stabilization_window_seconds", stabilization_window_seconds)
+        if tolerance is not None:
+            pulumi.set(__self__, "tolerance", tolerance)
 
     @_builtins.property
     @pulumi.getter
     def policies(self) -> Optional[Sequence['outputs.HPAScalingPolicy']]:
         """
-        policies is a list of potential scaling polices which can be used during scaling. At least one policy must be specified, otherwise the HPAScalingRules will be discarded as invalid
+        policies is a list of potential scaling polices which can be used during scaling. If not set, use the default values: - For scale up: allow doubling the number of pods, or an absolute change of 4 pods in a 15s window. - For scale down: allow all pods to be removed in a 15s window.
         """
         return pulumi.get(self, "policies")
 
@@ -3245,6 +3551,18 @@ class HPAScalingRules(dict):
         stabilizationWindowSeconds is the number of seconds for which past recommendations should be considered while scaling up or scaling down. StabilizationWindowSeconds must be greater than or equal to zero and less than or equal to 3600 (one hour). If not set, use the default values: - For scale up: 0 (i.e. no stabilization is done). - For scale down: 300 (i.e. the stabilization window is 300 seconds long).
         """
         return pulumi.get(self, "stabilization_window_seconds")
+
+    @_builtins.property
+    @pulumi.getter
+    def tolerance(self) -> Optional[_builtins.str]:
+        """
+        tolerance is the tolerance on the ratio between the current and desired metric value under which no updates are made to the desired number of replicas (e.g. 0.01 for 1%). Must be greater than or equal to zero. If not set, the default cluster-wide tolerance is applied (by default 10%).
+
+        For example, if autoscaling is configured with a memory consumption target of 100Mi, and scale-down and scale-up tolerances of 5% and 1% respectively, scaling will be triggered when the actual consumption falls below 95Mi or exceeds 101Mi.
+
+        This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
+        """
+        return pulumi.get(self, "tolerance")
 
 
 @pulumi.output_type
@@ -3283,6 +3601,10 @@ class HTTPGetAction(dict):
         :param Sequence['HTTPHeader'] http_headers: Custom headers to set in the request. HTTP allows repeated headers.
         :param _builtins.str path: Path to access on the HTTP server.
         :param _builtins.str scheme: Scheme to use for connecting to the host. Defaults to HTTP.
+               
+               Possible enum values:
+                - `"HTTP"` means that the scheme used will be http://
+                - `"HTTPS"` means that the scheme used will be https://
         """
         pulumi.set(__self__, "port", port)
         if host is not None:
@@ -3331,6 +3653,10 @@ class HTTPGetAction(dict):
     def scheme(self) -> Optional[_builtins.str]:
         """
         Scheme to use for connecting to the host. Defaults to HTTP.
+
+        Possible enum values:
+         - `"HTTP"` means that the scheme used will be http://
+         - `"HTTPS"` means that the scheme used will be https://
         """
         return pulumi.get(self, "scheme")
 
@@ -3436,18 +3762,25 @@ class HostAlias(dict):
     HostAlias holds the mapping between IP and hostnames that will be injected as an entry in the pod's hosts file.
     """
     def __init__(__self__, *,
-                 hostnames: Optional[Sequence[_builtins.str]] = None,
-                 ip: Optional[_builtins.str] = None):
+                 ip: _builtins.str,
+                 hostnames: Optional[Sequence[_builtins.str]] = None):
         """
         HostAlias holds the mapping between IP and hostnames that will be injected as an entry in the pod's hosts file.
 
-        :param Sequence[_builtins.str] hostnames: Hostnames for the above IP address.
         :param _builtins.str ip: IP address of the host file entry.
+        :param Sequence[_builtins.str] hostnames: Hostnames for the above IP address.
         """
+        pulumi.set(__self__, "ip", ip)
         if hostnames is not None:
             pulumi.set(__self__, "hostnames", hostnames)
-        if ip is not None:
-            pulumi.set(__self__, "ip", ip)
+
+    @_builtins.property
+    @pulumi.getter
+    def ip(self) -> _builtins.str:
+        """
+        IP address of the host file entry.
+        """
+        return pulumi.get(self, "ip")
 
     @_builtins.property
     @pulumi.getter
@@ -3456,14 +3789,6 @@ class HostAlias(dict):
         Hostnames for the above IP address.
         """
         return pulumi.get(self, "hostnames")
-
-    @_builtins.property
-    @pulumi.getter
-    def ip(self) -> Optional[_builtins.str]:
-        """
-        IP address of the host file entry.
-        """
-        return pulumi.get(self, "ip")
 
 
 @pulumi.output_type
@@ -3479,6 +3804,16 @@ class HostPathVolumeSource(dict):
 
         :param _builtins.str path: path of the directory on the host. If the path is a symlink, it will follow the link to the real path. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
         :param _builtins.str type: type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+               
+               Possible enum values:
+                - `""` For backwards compatible, leave it empty if unset
+                - `"BlockDevice"` A block device must exist at the given path
+                - `"CharDevice"` A character device must exist at the given path
+                - `"Directory"` A directory must exist at the given path
+                - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+                - `"File"` A file must exist at the given path
+                - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+                - `"Socket"` A UNIX socket must exist at the given path
         """
         pulumi.set(__self__, "path", path)
         if type is not None:
@@ -3497,6 +3832,16 @@ class HostPathVolumeSource(dict):
     def type(self) -> Optional[_builtins.str]:
         """
         type for HostPath Volume Defaults to "" More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
+
+        Possible enum values:
+         - `""` For backwards compatible, leave it empty if unset
+         - `"BlockDevice"` A block device must exist at the given path
+         - `"CharDevice"` A character device must exist at the given path
+         - `"Directory"` A directory must exist at the given path
+         - `"DirectoryOrCreate"` If nothing exists at the given path, an empty directory will be created there as needed with file mode 0755, having the same group and ownership with Kubelet.
+         - `"File"` A file must exist at the given path
+         - `"FileOrCreate"` If nothing exists at the given path, an empty file will be created there as needed with file mode 0644, having the same group and ownership with Kubelet.
+         - `"Socket"` A UNIX socket must exist at the given path
         """
         return pulumi.get(self, "type")
 
@@ -3674,6 +4019,69 @@ class ISCSIVolumeSource(dict):
 
 
 @pulumi.output_type
+class ImageVolumeSource(dict):
+    """
+    ImageVolumeSource represents a image volume resource.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "pullPolicy":
+            suggest = "pull_policy"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ImageVolumeSource. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ImageVolumeSource.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ImageVolumeSource.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 pull_policy: Optional[_builtins.str] = None,
+                 reference: Optional[_builtins.str] = None):
+        """
+        ImageVolumeSource represents a image volume resource.
+
+        :param _builtins.str pull_policy: Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+               
+               Possible enum values:
+                - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+                - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+                - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+        :param _builtins.str reference: Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+        """
+        if pull_policy is not None:
+            pulumi.set(__self__, "pull_policy", pull_policy)
+        if reference is not None:
+            pulumi.set(__self__, "reference", reference)
+
+    @_builtins.property
+    @pulumi.getter(name="pullPolicy")
+    def pull_policy(self) -> Optional[_builtins.str]:
+        """
+        Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails. Defaults to Always if :latest tag is specified, or IfNotPresent otherwise.
+
+        Possible enum values:
+         - `"Always"` means that kubelet always attempts to pull the latest image. Container will fail If the pull fails.
+         - `"IfNotPresent"` means that kubelet pulls if the image isn't present on disk. Container will fail if the image isn't present and the pull fails.
+         - `"Never"` means that kubelet never pulls an image, but only uses a local image. Container will fail if the image isn't present
+        """
+        return pulumi.get(self, "pull_policy")
+
+    @_builtins.property
+    @pulumi.getter
+    def reference(self) -> Optional[_builtins.str]:
+        """
+        Required: Image or artifact reference to be used. Behaves in the same way as pod.spec.containers[*].image. Pull secrets will be assembled in the same way as for the container image by looking up node credentials, SA image pull secrets, and pod spec image pull secrets. More info: https://kubernetes.io/docs/concepts/containers/images This field is optional to allow higher level config management to default or override container images in workload controllers like Deployments and StatefulSets.
+        """
+        return pulumi.get(self, "reference")
+
+
+@pulumi.output_type
 class KeyToPath(dict):
     """
     Maps a string key to a path within a volume.
@@ -3786,8 +4194,8 @@ class LabelSelectorRequirement(dict):
         """
         A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
 
-        :param _builtins.str key: key is the label key that the selector applies to.
-        :param _builtins.str operator: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+        :param _builtins.str key: Required. key is the label key that the selector applies to.
+        :param _builtins.str operator: Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
         :param Sequence[_builtins.str] values: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
         """
         pulumi.set(__self__, "key", key)
@@ -3799,7 +4207,7 @@ class LabelSelectorRequirement(dict):
     @pulumi.getter
     def key(self) -> _builtins.str:
         """
-        key is the label key that the selector applies to.
+        Required. key is the label key that the selector applies to.
         """
         return pulumi.get(self, "key")
 
@@ -3807,7 +4215,7 @@ class LabelSelectorRequirement(dict):
     @pulumi.getter
     def operator(self) -> _builtins.str:
         """
-        operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+        Required. operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
         """
         return pulumi.get(self, "operator")
 
@@ -3832,6 +4240,8 @@ class Lifecycle(dict):
             suggest = "post_start"
         elif key == "preStop":
             suggest = "pre_stop"
+        elif key == "stopSignal":
+            suggest = "stop_signal"
 
         if suggest:
             pulumi.log.warn(f"Key '{key}' not found in Lifecycle. Access the value via the '{suggest}' property getter instead.")
@@ -3846,17 +4256,88 @@ class Lifecycle(dict):
 
     def __init__(__self__, *,
                  post_start: Optional['outputs.LifecycleHandler'] = None,
-                 pre_stop: Optional['outputs.LifecycleHandler'] = None):
+                 pre_stop: Optional['outputs.LifecycleHandler'] = None,
+                 stop_signal: Optional[_builtins.str] = None):
         """
         Lifecycle describes actions that the management system should take in response to container lifecycle events. For the PostStart and PreStop lifecycle handlers, management of the container blocks until the action is complete, unless the container process fails, in which case the handler is aborted.
 
         :param 'LifecycleHandler' post_start: PostStart is called immediately after a container is created. If the handler fails, the container is terminated and restarted according to its restart policy. Other management of the container blocks until the hook completes. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
         :param 'LifecycleHandler' pre_stop: PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc. The handler is not called if the container crashes or exits. The Pod's termination grace period countdown begins before the PreStop hook is executed. Regardless of the outcome of the handler, the container will eventually terminate within the Pod's termination grace period (unless delayed by finalizers). Other management of the container blocks until the hook completes or until the termination grace period is reached. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
+        :param _builtins.str stop_signal: StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+               
+               Possible enum values:
+                - `"SIGABRT"`
+                - `"SIGALRM"`
+                - `"SIGBUS"`
+                - `"SIGCHLD"`
+                - `"SIGCLD"`
+                - `"SIGCONT"`
+                - `"SIGFPE"`
+                - `"SIGHUP"`
+                - `"SIGILL"`
+                - `"SIGINT"`
+                - `"SIGIO"`
+                - `"SIGIOT"`
+                - `"SIGKILL"`
+                - `"SIGPIPE"`
+                - `"SIGPOLL"`
+                - `"SIGPROF"`
+                - `"SIGPWR"`
+                - `"SIGQUIT"`
+                - `"SIGRTMAX"`
+                - `"SIGRTMAX-1"`
+                - `"SIGRTMAX-10"`
+                - `"SIGRTMAX-11"`
+                - `"SIGRTMAX-12"`
+                - `"SIGRTMAX-13"`
+                - `"SIGRTMAX-14"`
+                - `"SIGRTMAX-2"`
+                - `"SIGRTMAX-3"`
+                - `"SIGRTMAX-4"`
+                - `"SIGRTMAX-5"`
+                - `"SIGRTMAX-6"`
+                - `"SIGRTMAX-7"`
+                - `"SIGRTMAX-8"`
+                - `"SIGRTMAX-9"`
+                - `"SIGRTMIN"`
+                - `"SIGRTMIN+1"`
+                - `"SIGRTMIN+10"`
+                - `"SIGRTMIN+11"`
+                - `"SIGRTMIN+12"`
+                - `"SIGRTMIN+13"`
+                - `"SIGRTMIN+14"`
+                - `"SIGRTMIN+15"`
+                - `"SIGRTMIN+2"`
+                - `"SIGRTMIN+3"`
+                - `"SIGRTMIN+4"`
+                - `"SIGRTMIN+5"`
+                - `"SIGRTMIN+6"`
+                - `"SIGRTMIN+7"`
+                - `"SIGRTMIN+8"`
+                - `"SIGRTMIN+9"`
+                - `"SIGSEGV"`
+                - `"SIGSTKFLT"`
+                - `"SIGSTOP"`
+                - `"SIGSYS"`
+                - `"SIGTERM"`
+                - `"SIGTRAP"`
+                - `"SIGTSTP"`
+                - `"SIGTTIN"`
+                - `"SIGTTOU"`
+                - `"SIGURG"`
+                - `"SIGUSR1"`
+                - `"SIGUSR2"`
+                - `"SIGVTALRM"`
+                - `"SIGWINCH"`
+                - `"SIGXCPU"`
+                - `"SIGXFSZ"`
         """
         if post_start is not None:
             pulumi.set(__self__, "post_start", post_start)
         if pre_stop is not None:
             pulumi.set(__self__, "pre_stop", pre_stop)
+        if stop_signal is not None:
+            pulumi.set(__self__, "stop_signal", stop_signal)
 
     @_builtins.property
     @pulumi.getter(name="postStart")
@@ -3873,6 +4354,81 @@ class Lifecycle(dict):
         PreStop is called immediately before a container is terminated due to an API request or management event such as liveness/startup probe failure, preemption, resource contention, etc. The handler is not called if the container crashes or exits. The Pod's termination grace period countdown begins before the PreStop hook is executed. Regardless of the outcome of the handler, the container will eventually terminate within the Pod's termination grace period (unless delayed by finalizers). Other management of the container blocks until the hook completes or until the termination grace period is reached. More info: https://kubernetes.io/docs/concepts/containers/container-lifecycle-hooks/#container-hooks
         """
         return pulumi.get(self, "pre_stop")
+
+    @_builtins.property
+    @pulumi.getter(name="stopSignal")
+    def stop_signal(self) -> Optional[_builtins.str]:
+        """
+        StopSignal defines which signal will be sent to a container when it is being stopped. If not specified, the default is defined by the container runtime in use. StopSignal can only be set for Pods with a non-empty .spec.os.name
+
+        Possible enum values:
+         - `"SIGABRT"`
+         - `"SIGALRM"`
+         - `"SIGBUS"`
+         - `"SIGCHLD"`
+         - `"SIGCLD"`
+         - `"SIGCONT"`
+         - `"SIGFPE"`
+         - `"SIGHUP"`
+         - `"SIGILL"`
+         - `"SIGINT"`
+         - `"SIGIO"`
+         - `"SIGIOT"`
+         - `"SIGKILL"`
+         - `"SIGPIPE"`
+         - `"SIGPOLL"`
+         - `"SIGPROF"`
+         - `"SIGPWR"`
+         - `"SIGQUIT"`
+         - `"SIGRTMAX"`
+         - `"SIGRTMAX-1"`
+         - `"SIGRTMAX-10"`
+         - `"SIGRTMAX-11"`
+         - `"SIGRTMAX-12"`
+         - `"SIGRTMAX-13"`
+         - `"SIGRTMAX-14"`
+         - `"SIGRTMAX-2"`
+         - `"SIGRTMAX-3"`
+         - `"SIGRTMAX-4"`
+         - `"SIGRTMAX-5"`
+         - `"SIGRTMAX-6"`
+         - `"SIGRTMAX-7"`
+         - `"SIGRTMAX-8"`
+         - `"SIGRTMAX-9"`
+         - `"SIGRTMIN"`
+         - `"SIGRTMIN+1"`
+         - `"SIGRTMIN+10"`
+         - `"SIGRTMIN+11"`
+         - `"SIGRTMIN+12"`
+         - `"SIGRTMIN+13"`
+         - `"SIGRTMIN+14"`
+         - `"SIGRTMIN+15"`
+         - `"SIGRTMIN+2"`
+         - `"SIGRTMIN+3"`
+         - `"SIGRTMIN+4"`
+         - `"SIGRTMIN+5"`
+         - `"SIGRTMIN+6"`
+         - `"SIGRTMIN+7"`
+         - `"SIGRTMIN+8"`
+         - `"SIGRTMIN+9"`
+         - `"SIGSEGV"`
+         - `"SIGSTKFLT"`
+         - `"SIGSTOP"`
+         - `"SIGSYS"`
+         - `"SIGTERM"`
+         - `"SIGTRAP"`
+         - `"SIGTSTP"`
+         - `"SIGTTIN"`
+         - `"SIGTTOU"`
+         - `"SIGURG"`
+         - `"SIGUSR1"`
+         - `"SIGUSR2"`
+         - `"SIGVTALRM"`
+         - `"SIGWINCH"`
+         - `"SIGXCPU"`
+         - `"SIGXFSZ"`
+        """
+        return pulumi.get(self, "stop_signal")
 
 
 @pulumi.output_type
@@ -3909,10 +4465,10 @@ class LifecycleHandler(dict):
         """
         LifecycleHandler defines a specific action that should be taken in a lifecycle hook. One and only one of the fields, except TCPSocket must be specified.
 
-        :param 'ExecAction' exec_: Exec specifies the action to take.
-        :param 'HTTPGetAction' http_get: HTTPGet specifies the http request to perform.
-        :param 'SleepAction' sleep: Sleep represents the duration that the container should sleep before being terminated.
-        :param 'TCPSocketAction' tcp_socket: Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+        :param 'ExecAction' exec_: Exec specifies a command to execute in the container.
+        :param 'HTTPGetAction' http_get: HTTPGet specifies an HTTP GET request to perform.
+        :param 'SleepAction' sleep: Sleep represents a duration that the container should sleep.
+        :param 'TCPSocketAction' tcp_socket: Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
         """
         if exec_ is not None:
             pulumi.set(__self__, "exec_", exec_)
@@ -3927,7 +4483,7 @@ class LifecycleHandler(dict):
     @pulumi.getter(name="exec")
     def exec_(self) -> Optional['outputs.ExecAction']:
         """
-        Exec specifies the action to take.
+        Exec specifies a command to execute in the container.
         """
         return pulumi.get(self, "exec_")
 
@@ -3935,7 +4491,7 @@ class LifecycleHandler(dict):
     @pulumi.getter(name="httpGet")
     def http_get(self) -> Optional['outputs.HTTPGetAction']:
         """
-        HTTPGet specifies the http request to perform.
+        HTTPGet specifies an HTTP GET request to perform.
         """
         return pulumi.get(self, "http_get")
 
@@ -3943,7 +4499,7 @@ class LifecycleHandler(dict):
     @pulumi.getter
     def sleep(self) -> Optional['outputs.SleepAction']:
         """
-        Sleep represents the duration that the container should sleep before being terminated.
+        Sleep represents a duration that the container should sleep.
         """
         return pulumi.get(self, "sleep")
 
@@ -3951,7 +4507,7 @@ class LifecycleHandler(dict):
     @pulumi.getter(name="tcpSocket")
     def tcp_socket(self) -> Optional['outputs.TCPSocketAction']:
         """
-        Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for the backward compatibility. There are no validation of this field and lifecycle hooks will fail in runtime when tcp handler is specified.
+        Deprecated. TCPSocket is NOT supported as a LifecycleHandler and kept for backward compatibility. There is no validation of this field and lifecycle hooks will fail at runtime when it is specified.
         """
         return pulumi.get(self, "tcp_socket")
 
@@ -3966,7 +4522,7 @@ class LocalObjectReference(dict):
         """
         LocalObjectReference contains enough information to let you locate the referenced object inside the same namespace.
 
-        :param _builtins.str name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param _builtins.str name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         if name is not None:
             pulumi.set(__self__, "name", name)
@@ -3975,7 +4531,7 @@ class LocalObjectReference(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -4164,8 +4720,8 @@ class MetricSpec(dict):
         """
         MetricSpec specifies how to scale based on a single metric (only `type` and one other matching field should be set at once).
 
-        :param _builtins.str type: type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
-        :param 'ContainerResourceMetricSource' container_resource: containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+        :param _builtins.str type: type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
+        :param 'ContainerResourceMetricSource' container_resource: containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
         :param 'ExternalMetricSource' external: external refers to a global metric that is not associated with any Kubernetes object. It allows autoscaling based on information coming from components running outside of cluster (for example length of queue in cloud messaging service, or QPS from loadbalancer running outside of cluster).
         :param 'ObjectMetricSource' object: object refers to a metric describing a single kubernetes object (for example, hits-per-second on an Ingress object).
         :param 'PodsMetricSource' pods: pods refers to a metric describing each pod in the current scale target (for example, transactions-processed-per-second).  The values will be averaged together before being compared to the target value.
@@ -4187,7 +4743,7 @@ class MetricSpec(dict):
     @pulumi.getter
     def type(self) -> _builtins.str:
         """
-        type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object. Note: "ContainerResource" type is available on when the feature-gate HPAContainerMetrics is enabled
+        type is the type of metric source.  It should be one of "ContainerResource", "External", "Object", "Pods" or "Resource", each mapping to a matching field in the object.
         """
         return pulumi.get(self, "type")
 
@@ -4195,7 +4751,7 @@ class MetricSpec(dict):
     @pulumi.getter(name="containerResource")
     def container_resource(self) -> Optional['outputs.ContainerResourceMetricSource']:
         """
-        containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source. This is an alpha feature and can be enabled by the HPAContainerMetrics feature flag.
+        containerResource refers to a resource metric (such as those specified in requests and limits) known to Kubernetes describing a single container in each pod of the current scale target (e.g. CPU or memory). Such metrics are built in to Kubernetes, and have special scaling options on top of those available to normal per-pod metrics using the "pods" source.
         """
         return pulumi.get(self, "container_resource")
 
@@ -4482,6 +5038,14 @@ class NodeSelectorRequirement(dict):
 
         :param _builtins.str key: The label key that the selector applies to.
         :param _builtins.str operator: Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+               
+               Possible enum values:
+                - `"DoesNotExist"`
+                - `"Exists"`
+                - `"Gt"`
+                - `"In"`
+                - `"Lt"`
+                - `"NotIn"`
         :param Sequence[_builtins.str] values: An array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. If the operator is Gt or Lt, the values array must have a single element, which will be interpreted as an integer. This array is replaced during a strategic merge patch.
         """
         pulumi.set(__self__, "key", key)
@@ -4502,6 +5066,14 @@ class NodeSelectorRequirement(dict):
     def operator(self) -> _builtins.str:
         """
         Represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+
+        Possible enum values:
+         - `"DoesNotExist"`
+         - `"Exists"`
+         - `"Gt"`
+         - `"In"`
+         - `"Lt"`
+         - `"NotIn"`
         """
         return pulumi.get(self, "operator")
 
@@ -5095,8 +5667,12 @@ class PersistentVolumeClaimSpec(dict):
         :param 'VolumeResourceRequirements' resources: resources represents the minimum resources the volume should have. If RecoverVolumeExpansionFailure feature is enabled users are allowed to specify resource requirements that are lower than previous value but must still be higher than capacity recorded in the status field of the claim. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#resources
         :param 'LabelSelector' selector: selector is a label query over volumes to consider for binding.
         :param _builtins.str storage_class_name: storageClassName is the name of the StorageClass required by the claim. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#class-1
-        :param _builtins.str volume_attributes_class_name: volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+        :param _builtins.str volume_attributes_class_name: volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
         :param _builtins.str volume_mode: volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+               
+               Possible enum values:
+                - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+                - `"Filesystem"` means the volume will be or is formatted with a filesystem.
         :param _builtins.str volume_name: volumeName is the binding reference to the PersistentVolume backing this claim.
         """
         if access_modes is not None:
@@ -5177,7 +5753,7 @@ class PersistentVolumeClaimSpec(dict):
     @pulumi.getter(name="volumeAttributesClassName")
     def volume_attributes_class_name(self) -> Optional[_builtins.str]:
         """
-        volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string value means that no VolumeAttributesClass will be applied to the claim but it's not allowed to reset this field to empty string once it is set. If unspecified and the PersistentVolumeClaim is unbound, the default VolumeAttributesClass will be set by the persistentvolume controller if it exists. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#volumeattributesclass (Alpha) Using this field requires the VolumeAttributesClass feature gate to be enabled.
+        volumeAttributesClassName may be used to set the VolumeAttributesClass used by this claim. If specified, the CSI driver will create or update the volume with the attributes defined in the corresponding VolumeAttributesClass. This has a different purpose than storageClassName, it can be changed after the claim is created. An empty string or nil value indicates that no VolumeAttributesClass will be applied to the claim. If the claim enters an Infeasible error state, this field can be reset to its previous value (including nil) to cancel the modification. If the resource referred to by volumeAttributesClass does not exist, this PersistentVolumeClaim will be set to a Pending state, as reflected by the modifyVolumeStatus field, until such as a resource exists. More info: https://kubernetes.io/docs/concepts/storage/volume-attributes-classes/
         """
         return pulumi.get(self, "volume_attributes_class_name")
 
@@ -5186,6 +5762,10 @@ class PersistentVolumeClaimSpec(dict):
     def volume_mode(self) -> Optional[_builtins.str]:
         """
         volumeMode defines what type of volume is required by the claim. Value of Filesystem is implied when not included in claim spec.
+
+        Possible enum values:
+         - `"Block"` means the volume will not be formatted with a filesystem and will remain a raw block device.
+         - `"Filesystem"` means the volume will be or is formatted with a filesystem.
         """
         return pulumi.get(self, "volume_mode")
 
@@ -5438,8 +6018,8 @@ class PodAffinityTerm(dict):
 
         :param _builtins.str topology_key: This pod should be co-located (affinity) or not co-located (anti-affinity) with the pods matching the labelSelector in the specified namespaces, where co-located is defined as running on a node whose value of the label with key topologyKey matches that of any node on which any of the selected pods is running. Empty topologyKey is not allowed.
         :param 'LabelSelector' label_selector: A label query over a set of resources, in this case pods. If it's null, this PodAffinityTerm matches with no Pods.
-        :param Sequence[_builtins.str] match_label_keys: MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
-        :param Sequence[_builtins.str] mismatch_label_keys: MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+        :param Sequence[_builtins.str] match_label_keys: MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
+        :param Sequence[_builtins.str] mismatch_label_keys: MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
         :param 'LabelSelector' namespace_selector: A label query over the set of namespaces that the term applies to. The term is applied to the union of the namespaces selected by this field and the ones listed in the namespaces field. null selector and null or empty namespaces list means "this pod's namespace". An empty selector ({}) matches all namespaces.
         :param Sequence[_builtins.str] namespaces: namespaces specifies a static list of namespace names that the term applies to. The term is applied to the union of the namespaces listed in this field and the ones selected by namespaceSelector. null or empty namespaces list and null namespaceSelector means "this pod's namespace".
         """
@@ -5475,7 +6055,7 @@ class PodAffinityTerm(dict):
     @pulumi.getter(name="matchLabelKeys")
     def match_label_keys(self) -> Optional[Sequence[_builtins.str]]:
         """
-        MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. Also, MatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+        MatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key in (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be set when labelSelector isn't set.
         """
         return pulumi.get(self, "match_label_keys")
 
@@ -5483,7 +6063,7 @@ class PodAffinityTerm(dict):
     @pulumi.getter(name="mismatchLabelKeys")
     def mismatch_label_keys(self) -> Optional[Sequence[_builtins.str]]:
         """
-        MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `LabelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both MismatchLabelKeys and LabelSelector. Also, MismatchLabelKeys cannot be set when LabelSelector isn't set. This is an alpha field and requires enabling MatchLabelKeysInPodAffinity feature gate.
+        MismatchLabelKeys is a set of pod label keys to select which pods will be taken into consideration. The keys are used to lookup values from the incoming pod labels, those key-value labels are merged with `labelSelector` as `key notin (value)` to select the group of existing pods which pods will be taken into consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod labels will be ignored. The default value is empty. The same key is forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys cannot be set when labelSelector isn't set.
         """
         return pulumi.get(self, "mismatch_label_keys")
 
@@ -5534,7 +6114,7 @@ class PodAntiAffinity(dict):
         """
         Pod anti affinity is a group of inter pod anti affinity scheduling rules.
 
-        :param Sequence['WeightedPodAffinityTerm'] preferred_during_scheduling_ignored_during_execution: The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+        :param Sequence['WeightedPodAffinityTerm'] preferred_during_scheduling_ignored_during_execution: The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
         :param Sequence['PodAffinityTerm'] required_during_scheduling_ignored_during_execution: If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node. If the anti-affinity requirements specified by this field cease to be met at some point during pod execution (e.g. due to a pod label update), the system may or may not try to eventually evict the pod from its node. When there are multiple elements, the lists of nodes corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
         """
         if preferred_during_scheduling_ignored_during_execution is not None:
@@ -5546,7 +6126,7 @@ class PodAntiAffinity(dict):
     @pulumi.getter(name="preferredDuringSchedulingIgnoredDuringExecution")
     def preferred_during_scheduling_ignored_during_execution(self) -> Optional[Sequence['outputs.WeightedPodAffinityTerm']]:
         """
-        The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and adding "weight" to the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
+        The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity expressions specified by this field, but it may choose a node that violates one or more of the expressions. The node that is most preferred is the one with the greatest sum of weights, i.e. for each node that meets all of the scheduling requirements (resource request, requiredDuringScheduling anti-affinity expressions, etc.), compute a sum by iterating through the elements of this field and subtracting "weight" from the sum if the node has pods which matches the corresponding podAffinityTerm; the node(s) with the highest sum are the most preferred.
         """
         return pulumi.get(self, "preferred_during_scheduling_ignored_during_execution")
 
@@ -5557,6 +6137,151 @@ class PodAntiAffinity(dict):
         If the anti-affinity requirements specified by this field are not met at scheduling time, the pod will not be scheduled onto the node. If the anti-affinity requirements specified by this field cease to be met at some point during pod execution (e.g. due to a pod label update), the system may or may not try to eventually evict the pod from its node. When there are multiple elements, the lists of nodes corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
         """
         return pulumi.get(self, "required_during_scheduling_ignored_during_execution")
+
+
+@pulumi.output_type
+class PodCertificateProjection(dict):
+    """
+    PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "keyType":
+            suggest = "key_type"
+        elif key == "signerName":
+            suggest = "signer_name"
+        elif key == "certificateChainPath":
+            suggest = "certificate_chain_path"
+        elif key == "credentialBundlePath":
+            suggest = "credential_bundle_path"
+        elif key == "keyPath":
+            suggest = "key_path"
+        elif key == "maxExpirationSeconds":
+            suggest = "max_expiration_seconds"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in PodCertificateProjection. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        PodCertificateProjection.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        PodCertificateProjection.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 key_type: _builtins.str,
+                 signer_name: _builtins.str,
+                 certificate_chain_path: Optional[_builtins.str] = None,
+                 credential_bundle_path: Optional[_builtins.str] = None,
+                 key_path: Optional[_builtins.str] = None,
+                 max_expiration_seconds: Optional[_builtins.int] = None):
+        """
+        PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem.
+
+        :param _builtins.str key_type: The type of keypair Kubelet will generate for the pod.
+               
+               Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+        :param _builtins.str signer_name: Kubelet's generated CSRs will be addressed to this signer.
+        :param _builtins.str certificate_chain_path: Write the certificate chain at this path in the projected volume.
+               
+               Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+        :param _builtins.str credential_bundle_path: Write the credential bundle at this path in the projected volume.
+               
+               The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+               
+               The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+               
+               Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+        :param _builtins.str key_path: Write the key at this path in the projected volume.
+               
+               Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+        :param _builtins.int max_expiration_seconds: maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+               
+               Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+               
+               If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+               
+               The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+        """
+        pulumi.set(__self__, "key_type", key_type)
+        pulumi.set(__self__, "signer_name", signer_name)
+        if certificate_chain_path is not None:
+            pulumi.set(__self__, "certificate_chain_path", certificate_chain_path)
+        if credential_bundle_path is not None:
+            pulumi.set(__self__, "credential_bundle_path", credential_bundle_path)
+        if key_path is not None:
+            pulumi.set(__self__, "key_path", key_path)
+        if max_expiration_seconds is not None:
+            pulumi.set(__self__, "max_expiration_seconds", max_expiration_seconds)
+
+    @_builtins.property
+    @pulumi.getter(name="keyType")
+    def key_type(self) -> _builtins.str:
+        """
+        The type of keypair Kubelet will generate for the pod.
+
+        Valid values are "RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", and "ED25519".
+        """
+        return pulumi.get(self, "key_type")
+
+    @_builtins.property
+    @pulumi.getter(name="signerName")
+    def signer_name(self) -> _builtins.str:
+        """
+        Kubelet's generated CSRs will be addressed to this signer.
+        """
+        return pulumi.get(self, "signer_name")
+
+    @_builtins.property
+    @pulumi.getter(name="certificateChainPath")
+    def certificate_chain_path(self) -> Optional[_builtins.str]:
+        """
+        Write the certificate chain at this path in the projected volume.
+
+        Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+        """
+        return pulumi.get(self, "certificate_chain_path")
+
+    @_builtins.property
+    @pulumi.getter(name="credentialBundlePath")
+    def credential_bundle_path(self) -> Optional[_builtins.str]:
+        """
+        Write the credential bundle at this path in the projected volume.
+
+        The credential bundle is a single file that contains multiple PEM blocks. The first PEM block is a PRIVATE KEY block, containing a PKCS#8 private key.
+
+        The remaining blocks are CERTIFICATE blocks, containing the issued certificate chain from the signer (leaf and any intermediates).
+
+        Using credentialBundlePath lets your Pod's application code make a single atomic read that retrieves a consistent key and certificate chain.  If you project them to separate files, your application code will need to additionally check that the leaf certificate was issued to the key.
+        """
+        return pulumi.get(self, "credential_bundle_path")
+
+    @_builtins.property
+    @pulumi.getter(name="keyPath")
+    def key_path(self) -> Optional[_builtins.str]:
+        """
+        Write the key at this path in the projected volume.
+
+        Most applications should use credentialBundlePath.  When using keyPath and certificateChainPath, your application needs to check that the key and leaf certificate are consistent, because it is possible to read the files mid-rotation.
+        """
+        return pulumi.get(self, "key_path")
+
+    @_builtins.property
+    @pulumi.getter(name="maxExpirationSeconds")
+    def max_expiration_seconds(self) -> Optional[_builtins.int]:
+        """
+        maxExpirationSeconds is the maximum lifetime permitted for the certificate.
+
+        Kubelet copies this value verbatim into the PodCertificateRequests it generates for this projection.
+
+        If omitted, kube-apiserver will set it to 86400(24 hours). kube-apiserver will reject values shorter than 3600 (1 hour).  The maximum allowable value is 7862400 (91 days).
+
+        The signer implementation is then free to issue a certificate with any lifetime *shorter* than MaxExpirationSeconds, but no shorter than 3600 seconds (1 hour).  This constraint is enforced by kube-apiserver. `kubernetes.io` signers will never issue certificates with a lifetime longer than 24 hours.
+        """
+        return pulumi.get(self, "max_expiration_seconds")
 
 
 @pulumi.output_type
@@ -5618,7 +6343,8 @@ class PodDNSConfigOption(dict):
         """
         PodDNSConfigOption defines DNS resolver options of a pod.
 
-        :param _builtins.str name: Required.
+        :param _builtins.str name: Name is this DNS resolver option's name. Required.
+        :param _builtins.str value: Value is this DNS resolver option's value.
         """
         if name is not None:
             pulumi.set(__self__, "name", name)
@@ -5629,13 +6355,16 @@ class PodDNSConfigOption(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Required.
+        Name is this DNS resolver option's name. Required.
         """
         return pulumi.get(self, "name")
 
     @_builtins.property
     @pulumi.getter
     def value(self) -> Optional[_builtins.str]:
+        """
+        Value is this DNS resolver option's value.
+        """
         return pulumi.get(self, "value")
 
 
@@ -5705,20 +6434,55 @@ class PodReadinessGate(dict):
 @pulumi.output_type
 class PodResourceClaim(dict):
     """
-    PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+    PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+
+    It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
     """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "resourceClaimName":
+            suggest = "resource_claim_name"
+        elif key == "resourceClaimTemplateName":
+            suggest = "resource_claim_template_name"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in PodResourceClaim. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        PodResourceClaim.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        PodResourceClaim.__key_warning(key)
+        return super().get(key, default)
+
     def __init__(__self__, *,
                  name: _builtins.str,
-                 source: Optional['outputs.ClaimSource'] = None):
+                 resource_claim_name: Optional[_builtins.str] = None,
+                 resource_claim_template_name: Optional[_builtins.str] = None):
         """
-        PodResourceClaim references exactly one ResourceClaim through a ClaimSource. It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
+        PodResourceClaim references exactly one ResourceClaim, either directly or by naming a ResourceClaimTemplate which is then turned into a ResourceClaim for the pod.
+
+        It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers that need access to the ResourceClaim reference it with this name.
 
         :param _builtins.str name: Name uniquely identifies this resource claim inside the pod. This must be a DNS_LABEL.
-        :param 'ClaimSource' source: Source describes where to find the ResourceClaim.
+        :param _builtins.str resource_claim_name: ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+               
+               Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+        :param _builtins.str resource_claim_template_name: ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+               
+               The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+               
+               This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+               
+               Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
         """
         pulumi.set(__self__, "name", name)
-        if source is not None:
-            pulumi.set(__self__, "source", source)
+        if resource_claim_name is not None:
+            pulumi.set(__self__, "resource_claim_name", resource_claim_name)
+        if resource_claim_template_name is not None:
+            pulumi.set(__self__, "resource_claim_template_name", resource_claim_template_name)
 
     @_builtins.property
     @pulumi.getter
@@ -5729,12 +6493,28 @@ class PodResourceClaim(dict):
         return pulumi.get(self, "name")
 
     @_builtins.property
-    @pulumi.getter
-    def source(self) -> Optional['outputs.ClaimSource']:
+    @pulumi.getter(name="resourceClaimName")
+    def resource_claim_name(self) -> Optional[_builtins.str]:
         """
-        Source describes where to find the ResourceClaim.
+        ResourceClaimName is the name of a ResourceClaim object in the same namespace as this pod.
+
+        Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
         """
-        return pulumi.get(self, "source")
+        return pulumi.get(self, "resource_claim_name")
+
+    @_builtins.property
+    @pulumi.getter(name="resourceClaimTemplateName")
+    def resource_claim_template_name(self) -> Optional[_builtins.str]:
+        """
+        ResourceClaimTemplateName is the name of a ResourceClaimTemplate object in the same namespace as this pod.
+
+        The template will be used to create a new ResourceClaim, which will be bound to this pod. When this pod is deleted, the ResourceClaim will also be deleted. The pod name and resource name, along with a generated component, will be used to form a unique name for the ResourceClaim, which will be recorded in pod.status.resourceClaimStatuses.
+
+        This field is immutable and no changes will be made to the corresponding ResourceClaim by the control plane after creating the ResourceClaim.
+
+        Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
+        """
+        return pulumi.get(self, "resource_claim_template_name")
 
 
 @pulumi.output_type
@@ -5768,7 +6548,9 @@ class PodSecurityContext(dict):
     @staticmethod
     def __key_warning(key: str):
         suggest = None
-        if key == "fsGroup":
+        if key == "appArmorProfile":
+            suggest = "app_armor_profile"
+        elif key == "fsGroup":
             suggest = "fs_group"
         elif key == "fsGroupChangePolicy":
             suggest = "fs_group_change_policy"
@@ -5778,12 +6560,16 @@ class PodSecurityContext(dict):
             suggest = "run_as_non_root"
         elif key == "runAsUser":
             suggest = "run_as_user"
+        elif key == "seLinuxChangePolicy":
+            suggest = "se_linux_change_policy"
         elif key == "seLinuxOptions":
             suggest = "se_linux_options"
         elif key == "seccompProfile":
             suggest = "seccomp_profile"
         elif key == "supplementalGroups":
             suggest = "supplemental_groups"
+        elif key == "supplementalGroupsPolicy":
+            suggest = "supplemental_groups_policy"
         elif key == "windowsOptions":
             suggest = "windows_options"
 
@@ -5799,34 +6585,60 @@ class PodSecurityContext(dict):
         return super().get(key, default)
 
     def __init__(__self__, *,
+                 app_armor_profile: Optional['outputs.AppArmorProfile'] = None,
                  fs_group: Optional[_builtins.int] = None,
                  fs_group_change_policy: Optional[_builtins.str] = None,
                  run_as_group: Optional[_builtins.int] = None,
                  run_as_non_root: Optional[_builtins.bool] = None,
                  run_as_user: Optional[_builtins.int] = None,
+                 se_linux_change_policy: Optional[_builtins.str] = None,
                  se_linux_options: Optional['outputs.SELinuxOptions'] = None,
                  seccomp_profile: Optional['outputs.SeccompProfile'] = None,
                  supplemental_groups: Optional[Sequence[_builtins.int]] = None,
+                 supplemental_groups_policy: Optional[_builtins.str] = None,
                  sysctls: Optional[Sequence['outputs.Sysctl']] = None,
                  windows_options: Optional['outputs.WindowsSecurityContextOptions'] = None):
         """
         PodSecurityContext holds pod-level security attributes and common container settings. Some fields are also present in container.securityContext.  Field values of container.securityContext take precedence over field values of PodSecurityContext.
 
+        :param 'AppArmorProfile' app_armor_profile: appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
         :param _builtins.int fs_group: A special supplemental group that applies to all containers in a pod. Some volume types allow the Kubelet to change the ownership of that volume to be owned by the pod:
                
                1. The owning GID will be the FSGroup 2. The setgid bit is set (new files created in the volume will be owned by FSGroup) 3. The permission bits are OR'd with rw-rw----
                
                If unset, the Kubelet will not modify the ownership and permissions of any volume. Note that this field cannot be set when spec.os.name is windows.
         :param _builtins.str fs_group_change_policy: fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+               
+               Possible enum values:
+                - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+                - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
         :param _builtins.int run_as_group: The GID to run the entrypoint of the container process. Uses runtime default if unset. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
         :param _builtins.bool run_as_non_root: Indicates that the container must run as a non-root user. If true, the Kubelet will validate the image at runtime to ensure that it does not run as UID 0 (root) and fail to start the container if it does. If unset or false, no such validation will be performed. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence.
         :param _builtins.int run_as_user: The UID to run the entrypoint of the container process. Defaults to user specified in image metadata if unspecified. May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
+        :param _builtins.str se_linux_change_policy: seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+               
+               "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+               
+               "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+               
+               If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+               
+               This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+               
+               All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
         :param 'SELinuxOptions' se_linux_options: The SELinux context to be applied to all containers. If unspecified, the container runtime will allocate a random SELinux context for each container.  May also be set in SecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence for that container. Note that this field cannot be set when spec.os.name is windows.
         :param 'SeccompProfile' seccomp_profile: The seccomp options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
-        :param Sequence[_builtins.int] supplemental_groups: A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+        :param Sequence[_builtins.int] supplemental_groups: A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
+        :param _builtins.str supplemental_groups_policy: Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+               
+               Possible enum values:
+                - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+                - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
         :param Sequence['Sysctl'] sysctls: Sysctls hold a list of namespaced sysctls used for the pod. Pods with unsupported sysctls (by the container runtime) might fail to launch. Note that this field cannot be set when spec.os.name is windows.
         :param 'WindowsSecurityContextOptions' windows_options: The Windows specific settings applied to all containers. If unspecified, the options within a container's SecurityContext will be used. If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence. Note that this field cannot be set when spec.os.name is linux.
         """
+        if app_armor_profile is not None:
+            pulumi.set(__self__, "app_armor_profile", app_armor_profile)
         if fs_group is not None:
             pulumi.set(__self__, "fs_group", fs_group)
         if fs_group_change_policy is not None:
@@ -5837,16 +6649,28 @@ class PodSecurityContext(dict):
             pulumi.set(__self__, "run_as_non_root", run_as_non_root)
         if run_as_user is not None:
             pulumi.set(__self__, "run_as_user", run_as_user)
+        if se_linux_change_policy is not None:
+            pulumi.set(__self__, "se_linux_change_policy", se_linux_change_policy)
         if se_linux_options is not None:
             pulumi.set(__self__, "se_linux_options", se_linux_options)
         if seccomp_profile is not None:
             pulumi.set(__self__, "seccomp_profile", seccomp_profile)
         if supplemental_groups is not None:
             pulumi.set(__self__, "supplemental_groups", supplemental_groups)
+        if supplemental_groups_policy is not None:
+            pulumi.set(__self__, "supplemental_groups_policy", supplemental_groups_policy)
         if sysctls is not None:
             pulumi.set(__self__, "sysctls", sysctls)
         if windows_options is not None:
             pulumi.set(__self__, "windows_options", windows_options)
+
+    @_builtins.property
+    @pulumi.getter(name="appArmorProfile")
+    def app_armor_profile(self) -> Optional['outputs.AppArmorProfile']:
+        """
+        appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this field cannot be set when spec.os.name is windows.
+        """
+        return pulumi.get(self, "app_armor_profile")
 
     @_builtins.property
     @pulumi.getter(name="fsGroup")
@@ -5865,6 +6689,10 @@ class PodSecurityContext(dict):
     def fs_group_change_policy(self) -> Optional[_builtins.str]:
         """
         fsGroupChangePolicy defines behavior of changing ownership and permission of the volume before being exposed inside Pod. This field will only apply to volume types which support fsGroup based ownership(and permissions). It will have no effect on ephemeral volume types such as: secret, configmaps and emptydir. Valid values are "OnRootMismatch" and "Always". If not specified, "Always" is used. Note that this field cannot be set when spec.os.name is windows.
+
+        Possible enum values:
+         - `"Always"` indicates that volume's ownership and permissions should always be changed whenever volume is mounted inside a Pod. This the default behavior.
+         - `"OnRootMismatch"` indicates that volume's ownership and permissions will be changed only when permission and ownership of root directory does not match with expected permissions on the volume. This can help shorten the time it takes to change ownership and permissions of a volume.
         """
         return pulumi.get(self, "fs_group_change_policy")
 
@@ -5893,6 +6721,24 @@ class PodSecurityContext(dict):
         return pulumi.get(self, "run_as_user")
 
     @_builtins.property
+    @pulumi.getter(name="seLinuxChangePolicy")
+    def se_linux_change_policy(self) -> Optional[_builtins.str]:
+        """
+        seLinuxChangePolicy defines how the container's SELinux label is applied to all volumes used by the Pod. It has no effect on nodes that do not support SELinux or to volumes does not support SELinux. Valid values are "MountOption" and "Recursive".
+
+        "Recursive" means relabeling of all files on all Pod volumes by the container runtime. This may be slow for large volumes, but allows mixing privileged and unprivileged Pods sharing the same volume on the same node.
+
+        "MountOption" mounts all eligible Pod volumes with `-o context` mount option. This requires all Pods that share the same volume to use the same SELinux label. It is not possible to share the same volume among privileged and unprivileged Pods. Eligible volumes are in-tree FibreChannel and iSCSI volumes, and all CSI volumes whose CSI driver announces SELinux support by setting spec.seLinuxMount: true in their CSIDriver instance. Other volumes are always re-labelled recursively. "MountOption" value is allowed only when SELinuxMount feature gate is enabled.
+
+        If not specified and SELinuxMount feature gate is enabled, "MountOption" is used. If not specified and SELinuxMount feature gate is disabled, "MountOption" is used for ReadWriteOncePod volumes and "Recursive" for all other volumes.
+
+        This field affects only Pods that have SELinux label set, either in PodSecurityContext or in SecurityContext of all containers.
+
+        All Pods that use the same volume should use the same seLinuxChangePolicy, otherwise some pods can get stuck in ContainerCreating state. Note that this field cannot be set when spec.os.name is windows.
+        """
+        return pulumi.get(self, "se_linux_change_policy")
+
+    @_builtins.property
     @pulumi.getter(name="seLinuxOptions")
     def se_linux_options(self) -> Optional['outputs.SELinuxOptions']:
         """
@@ -5912,9 +6758,21 @@ class PodSecurityContext(dict):
     @pulumi.getter(name="supplementalGroups")
     def supplemental_groups(self) -> Optional[Sequence[_builtins.int]]:
         """
-        A list of groups applied to the first process run in each container, in addition to the container's primary GID, the fsGroup (if specified), and group memberships defined in the container image for the uid of the container process. If unspecified, no additional groups are added to any container. Note that group memberships defined in the container image for the uid of the container process are still effective, even if they are not included in this list. Note that this field cannot be set when spec.os.name is windows.
+        A list of groups applied to the first process run in each container, in addition to the container's primary GID and fsGroup (if specified).  If the SupplementalGroupsPolicy feature is enabled, the supplementalGroupsPolicy field determines whether these are in addition to or instead of any group memberships defined in the container image. If unspecified, no additional groups are added, though group memberships defined in the container image may still be used, depending on the supplementalGroupsPolicy field. Note that this field cannot be set when spec.os.name is windows.
         """
         return pulumi.get(self, "supplemental_groups")
+
+    @_builtins.property
+    @pulumi.getter(name="supplementalGroupsPolicy")
+    def supplemental_groups_policy(self) -> Optional[_builtins.str]:
+        """
+        Defines how supplemental groups of the first container processes are calculated. Valid values are "Merge" and "Strict". If not specified, "Merge" is used. (Alpha) Using the field requires the SupplementalGroupsPolicy feature gate to be enabled and the container runtime must implement support for this feature. Note that this field cannot be set when spec.os.name is windows.
+
+        Possible enum values:
+         - `"Merge"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be merged with the primary user's groups as defined in the container image (in /etc/group).
+         - `"Strict"` means that the container's provided SupplementalGroups and FsGroup (specified in SecurityContext) will be used instead of any groups defined in the container image.
+        """
+        return pulumi.get(self, "supplemental_groups_policy")
 
     @_builtins.property
     @pulumi.getter
@@ -5963,6 +6821,8 @@ class PodSpec(dict):
             suggest = "host_pid"
         elif key == "hostUsers":
             suggest = "host_users"
+        elif key == "hostnameOverride":
+            suggest = "hostname_override"
         elif key == "imagePullSecrets":
             suggest = "image_pull_secrets"
         elif key == "initContainers":
@@ -6028,6 +6888,7 @@ class PodSpec(dict):
                  host_pid: Optional[_builtins.bool] = None,
                  host_users: Optional[_builtins.bool] = None,
                  hostname: Optional[_builtins.str] = None,
+                 hostname_override: Optional[_builtins.str] = None,
                  image_pull_secrets: Optional[Sequence['outputs.LocalObjectReference']] = None,
                  init_containers: Optional[Sequence['outputs.Container']] = None,
                  node_name: Optional[_builtins.str] = None,
@@ -6039,6 +6900,7 @@ class PodSpec(dict):
                  priority_class_name: Optional[_builtins.str] = None,
                  readiness_gates: Optional[Sequence['outputs.PodReadinessGate']] = None,
                  resource_claims: Optional[Sequence['outputs.PodResourceClaim']] = None,
+                 resources: Optional['outputs.ResourceRequirements'] = None,
                  restart_policy: Optional[_builtins.str] = None,
                  runtime_class_name: Optional[_builtins.str] = None,
                  scheduler_name: Optional[_builtins.str] = None,
@@ -6056,31 +6918,44 @@ class PodSpec(dict):
         """
         PodSpec is a description of a pod.
 
-        :param Sequence['Container'] containers: List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+        :param Sequence['Container'] containers: Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
         :param _builtins.int active_deadline_seconds: Optional duration in seconds the pod may be active on the node relative to StartTime before the system will actively try to mark it failed and kill associated containers. Value must be a positive integer.
         :param 'Affinity' affinity: If specified, the pod's scheduling constraints
         :param _builtins.bool automount_service_account_token: AutomountServiceAccountToken indicates whether a service account token should be automatically mounted.
         :param 'PodDNSConfig' dns_config: Specifies the DNS parameters of a pod. Parameters specified here will be merged to the generated DNS configuration based on DNSPolicy.
         :param _builtins.str dns_policy: Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+               
+               Possible enum values:
+                - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+                - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+                - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+                - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
         :param _builtins.bool enable_service_links: EnableServiceLinks indicates whether information about services should be injected into pod's environment variables, matching the syntax of Docker links. Optional: Defaults to true.
         :param Sequence['EphemeralContainer'] ephemeral_containers: List of ephemeral containers run in this pod. Ephemeral containers may be run in an existing pod to perform user-initiated actions such as debugging. This list cannot be specified when creating a pod, and it cannot be modified by updating the pod spec. In order to add an ephemeral container to an existing pod, use the pod's ephemeralcontainers subresource.
-        :param Sequence['HostAlias'] host_aliases: HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+        :param Sequence['HostAlias'] host_aliases: HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
         :param _builtins.bool host_ipc: Use the host's ipc namespace. Optional: Default to false.
-        :param _builtins.bool host_network: Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+        :param _builtins.bool host_network: Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
         :param _builtins.bool host_pid: Use the host's pid namespace. Optional: Default to false.
         :param _builtins.bool host_users: Use the host's user namespace. Optional: Default to true. If set to true or not present, the pod will be run in the host user namespace, useful for when the pod needs a feature only available to the host user namespace, such as loading a kernel module with CAP_SYS_MODULE. When set to false, a new userns is created for the pod. Setting false is useful for mitigating container breakout vulnerabilities even allowing users to run their containers as root without actually having root privileges on the host. This field is alpha-level and is only honored by servers that enable the UserNamespacesSupport feature.
         :param _builtins.str hostname: Specifies the hostname of the Pod If not specified, the pod's hostname will be set to a system-defined value.
+        :param _builtins.str hostname_override: HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+               
+               This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
         :param Sequence['LocalObjectReference'] image_pull_secrets: ImagePullSecrets is an optional list of references to secrets in the same namespace to use for pulling any of the images used by this PodSpec. If specified, these secrets will be passed to individual puller implementations for them to use. More info: https://kubernetes.io/docs/concepts/containers/images#specifying-imagepullsecrets-on-a-pod
-        :param Sequence['Container'] init_containers: List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
-        :param _builtins.str node_name: NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+        :param Sequence['Container'] init_containers: List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+        :param _builtins.str node_name: NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
         :param Mapping[str, _builtins.str] node_selector: NodeSelector is a selector which must be true for the pod to fit on a node. Selector which must match a node's labels for the pod to be scheduled on that node. More info: https://kubernetes.io/docs/concepts/configuration/assign-pod-node/
         :param 'PodOS' os: Specifies the OS of the containers in the pod. Some pod and container fields are restricted if this is set.
                
                If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
                
-               If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+               If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
         :param Mapping[str, _builtins.str] overhead: Overhead represents the resource overhead associated with running a pod for a given RuntimeClass. This field will be autopopulated at admission time by the RuntimeClass admission controller. If the RuntimeClass admission controller is enabled, overhead must not be set in Pod create requests. The RuntimeClass admission controller will reject Pod create requests which have the overhead already set. If RuntimeClass is configured and selected in the PodSpec, Overhead will be set to the value defined in the corresponding RuntimeClass, otherwise it will remain unset and treated as zero. More info: https://git.k8s.io/enhancements/keps/sig-node/688-pod-overhead/README.md
         :param _builtins.str preemption_policy: PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+               
+               Possible enum values:
+                - `"Never"` means that pod never preempts other pods with lower priority.
+                - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
         :param _builtins.int priority: The priority value. Various system components use this field to find the priority of the pod. When Priority Admission Controller is enabled, it prevents users from setting this field. The admission controller populates this field from PriorityClassName. The higher the value, the higher the priority.
         :param _builtins.str priority_class_name: If specified, indicates the pod's priority. "system-node-critical" and "system-cluster-critical" are two special keywords which indicate the highest priorities with the former being the highest priority. Any other name must be defined by creating a PriorityClass object with that name. If not specified, the pod priority will be default or zero if there is no default.
         :param Sequence['PodReadinessGate'] readiness_gates: If specified, all readiness gates will be evaluated for pod readiness. A pod is ready when all its containers are ready AND all conditions specified in the readiness gates have status equal to "True" More info: https://git.k8s.io/enhancements/keps/sig-network/580-pod-readiness-gates
@@ -6089,18 +6964,26 @@ class PodSpec(dict):
                This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
                
                This field is immutable.
+        :param 'ResourceRequirements' resources: Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+               
+               This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+               
+               This is an alpha field and requires enabling the PodLevelResources feature gate.
         :param _builtins.str restart_policy: Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+               
+               Possible enum values:
+                - `"Always"`
+                - `"Never"`
+                - `"OnFailure"`
         :param _builtins.str runtime_class_name: RuntimeClassName refers to a RuntimeClass object in the node.k8s.io group, which should be used to run this pod.  If no RuntimeClass resource matches the named class, the pod will not be run. If unset or empty, the "legacy" RuntimeClass will be used, which is an implicit class with an empty definition that uses the default runtime handler. More info: https://git.k8s.io/enhancements/keps/sig-node/585-runtime-class
         :param _builtins.str scheduler_name: If specified, the pod will be dispatched by specified scheduler. If not specified, the pod will be dispatched by default scheduler.
         :param Sequence['PodSchedulingGate'] scheduling_gates: SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
                
                SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-               
-               This is a beta feature enabled by the PodSchedulingReadiness feature gate.
         :param 'PodSecurityContext' security_context: SecurityContext holds pod-level security attributes and common container settings. Optional: Defaults to empty.  See type description for default values of each field.
-        :param _builtins.str service_account: DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+        :param _builtins.str service_account: DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
         :param _builtins.str service_account_name: ServiceAccountName is the name of the ServiceAccount to use to run this pod. More info: https://kubernetes.io/docs/tasks/configure-pod-container/configure-service-account/
-        :param _builtins.bool set_hostname_as_fqdn: If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+        :param _builtins.bool set_hostname_as_fqdn: If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\\\SYSTEM\\\\CurrentControlSet\\\\Services\\\\Tcpip\\\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
         :param _builtins.bool share_process_namespace: Share a single process namespace between all of the containers in a pod. When this is set containers will be able to view and signal processes from other containers in the same pod, and the first process in each container will not be assigned PID 1. HostPID and ShareProcessNamespace cannot both be set. Optional: Default to false.
         :param _builtins.str subdomain: If specified, the fully qualified Pod hostname will be "<hostname>.<subdomain>.<pod namespace>.svc.<cluster domain>". If not specified, the pod will not have a domainname at all.
         :param _builtins.int termination_grace_period_seconds: Optional duration in seconds the pod needs to terminate gracefully. May be decreased in delete request. Value must be non-negative integer. The value zero indicates stop immediately via the kill signal (no opportunity to shut down). If this value is nil, the default grace period will be used instead. The grace period is the duration in seconds after the processes running in the pod are sent a termination signal and the time when the processes are forcibly halted with a kill signal. Set this value longer than the expected cleanup time for your process. Defaults to 30 seconds.
@@ -6135,6 +7018,8 @@ class PodSpec(dict):
             pulumi.set(__self__, "host_users", host_users)
         if hostname is not None:
             pulumi.set(__self__, "hostname", hostname)
+        if hostname_override is not None:
+            pulumi.set(__self__, "hostname_override", hostname_override)
         if image_pull_secrets is not None:
             pulumi.set(__self__, "image_pull_secrets", image_pull_secrets)
         if init_containers is not None:
@@ -6157,6 +7042,8 @@ class PodSpec(dict):
             pulumi.set(__self__, "readiness_gates", readiness_gates)
         if resource_claims is not None:
             pulumi.set(__self__, "resource_claims", resource_claims)
+        if resources is not None:
+            pulumi.set(__self__, "resources", resources)
         if restart_policy is not None:
             pulumi.set(__self__, "restart_policy", restart_policy)
         if runtime_class_name is not None:
@@ -6190,7 +7077,7 @@ class PodSpec(dict):
     @pulumi.getter
     def containers(self) -> Sequence['outputs.Container']:
         """
-        List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
+        Required. List of containers belonging to the pod. Containers cannot currently be added or removed. There must be at least one container in a Pod. Cannot be updated.
         """
         return pulumi.get(self, "containers")
 
@@ -6231,6 +7118,12 @@ class PodSpec(dict):
     def dns_policy(self) -> Optional[_builtins.str]:
         """
         Set DNS policy for the pod. Defaults to "ClusterFirst". Valid values are 'ClusterFirstWithHostNet', 'ClusterFirst', 'Default' or 'None'. DNS parameters given in DNSConfig will be merged with the policy selected with DNSPolicy. To have DNS options set along with hostNetwork, you have to specify DNS policy explicitly to 'ClusterFirstWithHostNet'.
+
+        Possible enum values:
+         - `"ClusterFirst"` indicates that the pod should use cluster DNS first unless hostNetwork is true, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+         - `"ClusterFirstWithHostNet"` indicates that the pod should use cluster DNS first, if it is available, then fall back on the default (as determined by kubelet) DNS settings.
+         - `"Default"` indicates that the pod should use the default (as determined by kubelet) DNS settings.
+         - `"None"` indicates that the pod should use empty DNS settings. DNS parameters such as nameservers and search paths should be defined via DNSConfig.
         """
         return pulumi.get(self, "dns_policy")
 
@@ -6254,7 +7147,7 @@ class PodSpec(dict):
     @pulumi.getter(name="hostAliases")
     def host_aliases(self) -> Optional[Sequence['outputs.HostAlias']]:
         """
-        HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified. This is only valid for non-hostNetwork pods.
+        HostAliases is an optional list of hosts and IPs that will be injected into the pod's hosts file if specified.
         """
         return pulumi.get(self, "host_aliases")
 
@@ -6270,7 +7163,7 @@ class PodSpec(dict):
     @pulumi.getter(name="hostNetwork")
     def host_network(self) -> Optional[_builtins.bool]:
         """
-        Host networking requested for this pod. Use the host's network namespace. If this option is set, the ports that will be used must be specified. Default to false.
+        Host networking requested for this pod. Use the host's network namespace. When using HostNetwork you should specify ports so the scheduler is aware. When `hostNetwork` is true, specified `hostPort` fields in port definitions must match `containerPort`, and unspecified `hostPort` fields in port definitions are defaulted to match `containerPort`. Default to false.
         """
         return pulumi.get(self, "host_network")
 
@@ -6299,6 +7192,16 @@ class PodSpec(dict):
         return pulumi.get(self, "hostname")
 
     @_builtins.property
+    @pulumi.getter(name="hostnameOverride")
+    def hostname_override(self) -> Optional[_builtins.str]:
+        """
+        HostnameOverride specifies an explicit override for the pod's hostname as perceived by the pod. This field only specifies the pod's hostname and does not affect its DNS records. When this field is set to a non-empty string: - It takes precedence over the values set in `hostname` and `subdomain`. - The Pod's hostname will be set to this value. - `setHostnameAsFQDN` must be nil or set to false. - `hostNetwork` must be set to false.
+
+        This field must be a valid DNS subdomain as defined in RFC 1123 and contain at most 64 characters. Requires the HostnameOverride feature gate to be enabled.
+        """
+        return pulumi.get(self, "hostname_override")
+
+    @_builtins.property
     @pulumi.getter(name="imagePullSecrets")
     def image_pull_secrets(self) -> Optional[Sequence['outputs.LocalObjectReference']]:
         """
@@ -6310,7 +7213,7 @@ class PodSpec(dict):
     @pulumi.getter(name="initContainers")
     def init_containers(self) -> Optional[Sequence['outputs.Container']]:
         """
-        List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
+        List of initialization containers belonging to the pod. Init containers are executed in order prior to containers being started. If any init container fails, the pod is considered to have failed and is handled according to its restartPolicy. The name for an init container or normal container must be unique among all containers. Init containers may not have Lifecycle actions, Readiness probes, Liveness probes, or Startup probes. The resourceRequirements of an init container are taken into account during scheduling by finding the highest request/limit for each resource type, and then using the max of that value or the sum of the normal containers. Limits are applied to init containers in a similar fashion. Init containers cannot currently be added or removed. Cannot be updated. More info: https://kubernetes.io/docs/concepts/workloads/pods/init-containers/
         """
         return pulumi.get(self, "init_containers")
 
@@ -6318,7 +7221,7 @@ class PodSpec(dict):
     @pulumi.getter(name="nodeName")
     def node_name(self) -> Optional[_builtins.str]:
         """
-        NodeName is a request to schedule this pod onto a specific node. If it is non-empty, the scheduler simply schedules this pod onto that node, assuming that it fits resource requirements.
+        NodeName indicates in which node this pod is scheduled. If empty, this pod is a candidate for scheduling by the scheduler defined in schedulerName. Once this field is set, the kubelet for this node becomes responsible for the lifecycle of this pod. This field should not be used to express a desire for the pod to be scheduled on a specific node. https://kubernetes.io/docs/concepts/scheduling-eviction/assign-pod-node/#nodename
         """
         return pulumi.get(self, "node_name")
 
@@ -6338,7 +7241,7 @@ class PodSpec(dict):
 
         If the OS field is set to linux, the following fields must be unset: -securityContext.windowsOptions
 
-        If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
+        If the OS field is set to windows, following fields must be unset: - spec.hostPID - spec.hostIPC - spec.hostUsers - spec.resources - spec.securityContext.appArmorProfile - spec.securityContext.seLinuxOptions - spec.securityContext.seccompProfile - spec.securityContext.fsGroup - spec.securityContext.fsGroupChangePolicy - spec.securityContext.sysctls - spec.shareProcessNamespace - spec.securityContext.runAsUser - spec.securityContext.runAsGroup - spec.securityContext.supplementalGroups - spec.securityContext.supplementalGroupsPolicy - spec.containers[*].securityContext.appArmorProfile - spec.containers[*].securityContext.seLinuxOptions - spec.containers[*].securityContext.seccompProfile - spec.containers[*].securityContext.capabilities - spec.containers[*].securityContext.readOnlyRootFilesystem - spec.containers[*].securityContext.privileged - spec.containers[*].securityContext.allowPrivilegeEscalation - spec.containers[*].securityContext.procMount - spec.containers[*].securityContext.runAsUser - spec.containers[*].securityContext.runAsGroup
         """
         return pulumi.get(self, "os")
 
@@ -6355,6 +7258,10 @@ class PodSpec(dict):
     def preemption_policy(self) -> Optional[_builtins.str]:
         """
         PreemptionPolicy is the Policy for preempting pods with lower priority. One of Never, PreemptLowerPriority. Defaults to PreemptLowerPriority if unset.
+
+        Possible enum values:
+         - `"Never"` means that pod never preempts other pods with lower priority.
+         - `"PreemptLowerPriority"` means that pod can preempt other pods with lower priority.
         """
         return pulumi.get(self, "preemption_policy")
 
@@ -6395,10 +7302,27 @@ class PodSpec(dict):
         return pulumi.get(self, "resource_claims")
 
     @_builtins.property
+    @pulumi.getter
+    def resources(self) -> Optional['outputs.ResourceRequirements']:
+        """
+        Resources is the total amount of CPU and Memory resources required by all containers in the pod. It supports specifying Requests and Limits for "cpu", "memory" and "hugepages-" resource names only. ResourceClaims are not supported.
+
+        This field enables fine-grained control over resource allocation for the entire pod, allowing resource sharing among containers in a pod.
+
+        This is an alpha field and requires enabling the PodLevelResources feature gate.
+        """
+        return pulumi.get(self, "resources")
+
+    @_builtins.property
     @pulumi.getter(name="restartPolicy")
     def restart_policy(self) -> Optional[_builtins.str]:
         """
         Restart policy for all containers within the pod. One of Always, OnFailure, Never. In some contexts, only a subset of those values may be permitted. Default to Always. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy
+
+        Possible enum values:
+         - `"Always"`
+         - `"Never"`
+         - `"OnFailure"`
         """
         return pulumi.get(self, "restart_policy")
 
@@ -6425,8 +7349,6 @@ class PodSpec(dict):
         SchedulingGates is an opaque list of values that if specified will block scheduling the pod. If schedulingGates is not empty, the pod will stay in the SchedulingGated state and the scheduler will not attempt to schedule the pod.
 
         SchedulingGates can only be set at pod creation time, and be removed only afterwards.
-
-        This is a beta feature enabled by the PodSchedulingReadiness feature gate.
         """
         return pulumi.get(self, "scheduling_gates")
 
@@ -6442,7 +7364,7 @@ class PodSpec(dict):
     @pulumi.getter(name="serviceAccount")
     def service_account(self) -> Optional[_builtins.str]:
         """
-        DeprecatedServiceAccount is a depreciated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
+        DeprecatedServiceAccount is a deprecated alias for ServiceAccountName. Deprecated: Use serviceAccountName instead.
         """
         return pulumi.get(self, "service_account")
 
@@ -6458,7 +7380,7 @@ class PodSpec(dict):
     @pulumi.getter(name="setHostnameAsFQDN")
     def set_hostname_as_fqdn(self) -> Optional[_builtins.bool]:
         """
-        If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Services\\Tcpip\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
+        If true the pod's hostname will be configured as the pod's FQDN, rather than the leaf name (the default). In Linux containers, this means setting the FQDN in the hostname field of the kernel (the nodename field of struct utsname). In Windows containers, this means setting the registry value of hostname for the registry key HKEY_LOCAL_MACHINE\\\\SYSTEM\\\\CurrentControlSet\\\\Services\\\\Tcpip\\\\Parameters to FQDN. If a pod does not have FQDN, this has no effect. Default to false.
         """
         return pulumi.get(self, "set_hostname_as_fqdn")
 
@@ -6735,14 +7657,14 @@ class Probe(dict):
         """
         Probe describes a health check to be performed against a container to determine whether it is alive or ready to receive traffic.
 
-        :param 'ExecAction' exec_: Exec specifies the action to take.
+        :param 'ExecAction' exec_: Exec specifies a command to execute in the container.
         :param _builtins.int failure_threshold: Minimum consecutive failures for the probe to be considered failed after having succeeded. Defaults to 3. Minimum value is 1.
-        :param 'GRPCAction' grpc: GRPC specifies an action involving a GRPC port.
-        :param 'HTTPGetAction' http_get: HTTPGet specifies the http request to perform.
+        :param 'GRPCAction' grpc: GRPC specifies a GRPC HealthCheckRequest.
+        :param 'HTTPGetAction' http_get: HTTPGet specifies an HTTP GET request to perform.
         :param _builtins.int initial_delay_seconds: Number of seconds after the container has started before liveness probes are initiated. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         :param _builtins.int period_seconds: How often (in seconds) to perform the probe. Default to 10 seconds. Minimum value is 1.
         :param _builtins.int success_threshold: Minimum consecutive successes for the probe to be considered successful after having failed. Defaults to 1. Must be 1 for liveness and startup. Minimum value is 1.
-        :param 'TCPSocketAction' tcp_socket: TCPSocket specifies an action involving a TCP port.
+        :param 'TCPSocketAction' tcp_socket: TCPSocket specifies a connection to a TCP port.
         :param _builtins.int termination_grace_period_seconds: Optional duration in seconds the pod needs to terminate gracefully upon probe failure. The grace period is the duration in seconds after the processes running in the pod are sent a termination signal and the time when the processes are forcibly halted with a kill signal. Set this value longer than the expected cleanup time for your process. If this value is nil, the pod's terminationGracePeriodSeconds will be used. Otherwise, this value overrides the value provided by the pod spec. Value must be non-negative integer. The value zero indicates stop immediately via the kill signal (no opportunity to shut down). This is a beta field and requires enabling ProbeTerminationGracePeriod feature gate. Minimum value is 1. spec.terminationGracePeriodSeconds is used if unset.
         :param _builtins.int timeout_seconds: Number of seconds after which the probe times out. Defaults to 1 second. Minimum value is 1. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#container-probes
         """
@@ -6771,7 +7693,7 @@ class Probe(dict):
     @pulumi.getter(name="exec")
     def exec_(self) -> Optional['outputs.ExecAction']:
         """
-        Exec specifies the action to take.
+        Exec specifies a command to execute in the container.
         """
         return pulumi.get(self, "exec_")
 
@@ -6787,7 +7709,7 @@ class Probe(dict):
     @pulumi.getter
     def grpc(self) -> Optional['outputs.GRPCAction']:
         """
-        GRPC specifies an action involving a GRPC port.
+        GRPC specifies a GRPC HealthCheckRequest.
         """
         return pulumi.get(self, "grpc")
 
@@ -6795,7 +7717,7 @@ class Probe(dict):
     @pulumi.getter(name="httpGet")
     def http_get(self) -> Optional['outputs.HTTPGetAction']:
         """
-        HTTPGet specifies the http request to perform.
+        HTTPGet specifies an HTTP GET request to perform.
         """
         return pulumi.get(self, "http_get")
 
@@ -6827,7 +7749,7 @@ class Probe(dict):
     @pulumi.getter(name="tcpSocket")
     def tcp_socket(self) -> Optional['outputs.TCPSocketAction']:
         """
-        TCPSocket specifies an action involving a TCP port.
+        TCPSocket specifies a connection to a TCP port.
         """
         return pulumi.get(self, "tcp_socket")
 
@@ -6877,7 +7799,7 @@ class ProjectedVolumeSource(dict):
         Represents a projected volume source
 
         :param _builtins.int default_mode: defaultMode are the mode bits used to set permissions on created files by default. Must be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both octal and decimal values, JSON requires decimal values for mode bits. Directories within the path are not affected by this setting. This might be in conflict with other options that affect the file mode, like fsGroup, and the result can be other mode bits set.
-        :param Sequence['VolumeProjection'] sources: sources is the list of volume projections
+        :param Sequence['VolumeProjection'] sources: sources is the list of volume projections. Each entry in this list handles one source.
         """
         if default_mode is not None:
             pulumi.set(__self__, "default_mode", default_mode)
@@ -6896,7 +7818,7 @@ class ProjectedVolumeSource(dict):
     @pulumi.getter
     def sources(self) -> Optional[Sequence['outputs.VolumeProjection']]:
         """
-        sources is the list of volume projections
+        sources is the list of volume projections. Each entry in this list handles one source.
         """
         return pulumi.get(self, "sources")
 
@@ -7133,13 +8055,17 @@ class ResourceClaim(dict):
     ResourceClaim references one entry in PodSpec.ResourceClaims.
     """
     def __init__(__self__, *,
-                 name: _builtins.str):
+                 name: _builtins.str,
+                 request: Optional[_builtins.str] = None):
         """
         ResourceClaim references one entry in PodSpec.ResourceClaims.
 
         :param _builtins.str name: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
+        :param _builtins.str request: Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
         """
         pulumi.set(__self__, "name", name)
+        if request is not None:
+            pulumi.set(__self__, "request", request)
 
     @_builtins.property
     @pulumi.getter
@@ -7148,6 +8074,14 @@ class ResourceClaim(dict):
         Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
         """
         return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def request(self) -> Optional[_builtins.str]:
+        """
+        Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+        """
+        return pulumi.get(self, "request")
 
 
 @pulumi.output_type
@@ -7262,7 +8196,7 @@ class ResourceRequirements(dict):
 
         :param Sequence['ResourceClaim'] claims: Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
                
-               This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+               This field depends on the DynamicResourceAllocation feature gate.
                
                This field is immutable. It can only be set for containers.
         :param Mapping[str, _builtins.str] limits: Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
@@ -7281,7 +8215,7 @@ class ResourceRequirements(dict):
         """
         Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
 
-        This is an alpha field and requires enabling the DynamicResourceAllocation feature gate.
+        This field depends on the DynamicResourceAllocation feature gate.
 
         This field is immutable. It can only be set for containers.
         """
@@ -7555,6 +8489,11 @@ class SeccompProfile(dict):
         :param _builtins.str type: type indicates which kind of seccomp profile will be applied. Valid options are:
                
                Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+               
+               Possible enum values:
+                - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+                - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+                - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
         :param _builtins.str localhost_profile: localhostProfile indicates a profile defined in a file on the node should be used. The profile must be preconfigured on the node to work. Must be a descending path, relative to the kubelet's configured seccomp profile location. Must be set if type is "Localhost". Must NOT be set for any other type.
         """
         pulumi.set(__self__, "type", type)
@@ -7568,6 +8507,11 @@ class SeccompProfile(dict):
         type indicates which kind of seccomp profile will be applied. Valid options are:
 
         Localhost - a profile defined in a file on the node should be used. RuntimeDefault - the container runtime default profile should be used. Unconfined - no profile should be applied.
+
+        Possible enum values:
+         - `"Localhost"` indicates a profile defined in a file on the node should be used. The file's location relative to <kubelet-root-dir>/seccomp.
+         - `"RuntimeDefault"` represents the default container runtime seccomp profile.
+         - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
         """
         return pulumi.get(self, "type")
 
@@ -7595,7 +8539,7 @@ class SecretEnvSource(dict):
 
         The contents of the target Secret's Data field will represent the key-value pairs as environment variables.
 
-        :param _builtins.str name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param _builtins.str name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param _builtins.bool optional: Specify whether the Secret must be defined
         """
         if name is not None:
@@ -7607,7 +8551,7 @@ class SecretEnvSource(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -7633,7 +8577,7 @@ class SecretKeySelector(dict):
         SecretKeySelector selects a key of a Secret.
 
         :param _builtins.str key: The key of the secret to select from.  Must be a valid secret key.
-        :param _builtins.str name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param _builtins.str name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param _builtins.bool optional: Specify whether the Secret or its key must be defined
         """
         pulumi.set(__self__, "key", key)
@@ -7654,7 +8598,7 @@ class SecretKeySelector(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -7684,7 +8628,7 @@ class SecretProjection(dict):
         The contents of the target Secret's Data field will be presented in a projected volume as files using the keys in the Data field as the file names. Note that this is identical to a secret volume source without the default mode.
 
         :param Sequence['KeyToPath'] items: items if unspecified, each key-value pair in the Data field of the referenced Secret will be projected into the volume as a file whose name is the key and content is the value. If specified, the listed keys will be projected into the specified paths, and unlisted keys will not be present. If a key is specified which is not present in the Secret, the volume setup will error unless it is marked optional. Paths must be relative and may not contain the '..' path or start with '..'.
-        :param _builtins.str name: Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        :param _builtins.str name: Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         :param _builtins.bool optional: optional field specify whether the Secret or its key must be defined
         """
         if items is not None:
@@ -7706,7 +8650,7 @@ class SecretProjection(dict):
     @pulumi.getter
     def name(self) -> Optional[_builtins.str]:
         """
-        Name of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+        Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
         """
         return pulumi.get(self, "name")
 
@@ -7812,6 +8756,8 @@ class SecurityContext(dict):
         suggest = None
         if key == "allowPrivilegeEscalation":
             suggest = "allow_privilege_escalation"
+        elif key == "appArmorProfile":
+            suggest = "app_armor_profile"
         elif key == "procMount":
             suggest = "proc_mount"
         elif key == "readOnlyRootFilesystem":
@@ -7842,6 +8788,7 @@ class SecurityContext(dict):
 
     def __init__(__self__, *,
                  allow_privilege_escalation: Optional[_builtins.bool] = None,
+                 app_armor_profile: Optional['outputs.AppArmorProfile'] = None,
                  capabilities: Optional['outputs.Capabilities'] = None,
                  privileged: Optional[_builtins.bool] = None,
                  proc_mount: Optional[_builtins.str] = None,
@@ -7856,9 +8803,14 @@ class SecurityContext(dict):
         SecurityContext holds security configuration that will be applied to a container. Some fields are present in both SecurityContext and PodSecurityContext.  When both are set, the values in SecurityContext take precedence.
 
         :param _builtins.bool allow_privilege_escalation: AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent process. This bool directly controls if the no_new_privs flag will be set on the container process. AllowPrivilegeEscalation is true always when the container is: 1) run as Privileged 2) has CAP_SYS_ADMIN Note that this field cannot be set when spec.os.name is windows.
+        :param 'AppArmorProfile' app_armor_profile: appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
         :param 'Capabilities' capabilities: The capabilities to add/drop when running containers. Defaults to the default set of capabilities granted by the container runtime. Note that this field cannot be set when spec.os.name is windows.
         :param _builtins.bool privileged: Run container in privileged mode. Processes in privileged containers are essentially equivalent to root on the host. Defaults to false. Note that this field cannot be set when spec.os.name is windows.
-        :param _builtins.str proc_mount: procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+        :param _builtins.str proc_mount: procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+               
+               Possible enum values:
+                - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+                - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
         :param _builtins.bool read_only_root_filesystem: Whether this container has a read-only root filesystem. Default is false. Note that this field cannot be set when spec.os.name is windows.
         :param _builtins.int run_as_group: The GID to run the entrypoint of the container process. Uses runtime default if unset. May also be set in PodSecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence. Note that this field cannot be set when spec.os.name is windows.
         :param _builtins.bool run_as_non_root: Indicates that the container must run as a non-root user. If true, the Kubelet will validate the image at runtime to ensure that it does not run as UID 0 (root) and fail to start the container if it does. If unset or false, no such validation will be performed. May also be set in PodSecurityContext.  If set in both SecurityContext and PodSecurityContext, the value specified in SecurityContext takes precedence.
@@ -7869,6 +8821,8 @@ class SecurityContext(dict):
         """
         if allow_privilege_escalation is not None:
             pulumi.set(__self__, "allow_privilege_escalation", allow_privilege_escalation)
+        if app_armor_profile is not None:
+            pulumi.set(__self__, "app_armor_profile", app_armor_profile)
         if capabilities is not None:
             pulumi.set(__self__, "capabilities", capabilities)
         if privileged is not None:
@@ -7899,6 +8853,14 @@ class SecurityContext(dict):
         return pulumi.get(self, "allow_privilege_escalation")
 
     @_builtins.property
+    @pulumi.getter(name="appArmorProfile")
+    def app_armor_profile(self) -> Optional['outputs.AppArmorProfile']:
+        """
+        appArmorProfile is the AppArmor options to use by this container. If set, this profile overrides the pod's appArmorProfile. Note that this field cannot be set when spec.os.name is windows.
+        """
+        return pulumi.get(self, "app_armor_profile")
+
+    @_builtins.property
     @pulumi.getter
     def capabilities(self) -> Optional['outputs.Capabilities']:
         """
@@ -7918,7 +8880,11 @@ class SecurityContext(dict):
     @pulumi.getter(name="procMount")
     def proc_mount(self) -> Optional[_builtins.str]:
         """
-        procMount denotes the type of proc mount to use for the containers. The default is DefaultProcMount which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+        procMount denotes the type of proc mount to use for the containers. The default value is Default which uses the container runtime defaults for readonly paths and masked paths. This requires the ProcMountType feature flag to be enabled. Note that this field cannot be set when spec.os.name is windows.
+
+        Possible enum values:
+         - `"Default"` uses the container runtime defaults for readonly and masked paths for /proc. Most container runtimes mask certain paths in /proc to avoid accidental security exposure of special devices or information.
+         - `"Unmasked"` bypasses the default masking behavior of the container runtime and ensures the newly created /proc the container stays in tact with no modifications.
         """
         return pulumi.get(self, "proc_mount")
 
@@ -8264,8 +9230,17 @@ class Toleration(dict):
         The pod this Toleration is attached to tolerates any taint that matches the triple <key,value,effect> using the matching operator <operator>.
 
         :param _builtins.str effect: Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+               
+               Possible enum values:
+                - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+                - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+                - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
         :param _builtins.str key: Key is the taint key that the toleration applies to. Empty means match all taint keys. If the key is empty, operator must be Exists; this combination means to match all values and all keys.
         :param _builtins.str operator: Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+               
+               Possible enum values:
+                - `"Equal"`
+                - `"Exists"`
         :param _builtins.int toleration_seconds: TolerationSeconds represents the period of time the toleration (which must be of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default, it is not set, which means tolerate the taint forever (do not evict). Zero and negative values will be treated as 0 (evict immediately) by the system.
         :param _builtins.str value: Value is the taint value the toleration matches to. If the operator is Exists, the value should be empty, otherwise just a regular string.
         """
@@ -8285,6 +9260,11 @@ class Toleration(dict):
     def effect(self) -> Optional[_builtins.str]:
         """
         Effect indicates the taint effect to match. Empty means match all taint effects. When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+
+        Possible enum values:
+         - `"NoExecute"` Evict any already-running pods that do not tolerate the taint. Currently enforced by NodeController.
+         - `"NoSchedule"` Do not allow new pods to schedule onto the node unless they tolerate the taint, but allow all pods submitted to Kubelet without going through the scheduler to start, and allow all already-running pods to continue running. Enforced by the scheduler.
+         - `"PreferNoSchedule"` Like TaintEffectNoSchedule, but the scheduler tries not to schedule new pods onto the node, rather than prohibiting new pods from scheduling onto the node entirely. Enforced by the scheduler.
         """
         return pulumi.get(self, "effect")
 
@@ -8301,6 +9281,10 @@ class Toleration(dict):
     def operator(self) -> Optional[_builtins.str]:
         """
         Operator represents a key's relationship to the value. Valid operators are Exists and Equal. Defaults to Equal. Exists is equivalent to wildcard for value, so that a pod can tolerate all taints of a particular category.
+
+        Possible enum values:
+         - `"Equal"`
+         - `"Exists"`
         """
         return pulumi.get(self, "operator")
 
@@ -8375,6 +9359,10 @@ class TopologySpreadConstraint(dict):
                  but giving higher precedence to topologies that would help reduce the
                  skew.
                A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+               
+               Possible enum values:
+                - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+                - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
         :param 'LabelSelector' label_selector: LabelSelector is used to find matching pods. Pods that match this label selector are counted to determine the number of pods in their corresponding topology domain.
         :param Sequence[_builtins.str] match_label_keys: MatchLabelKeys is a set of pod label keys to select the pods over which spreading will be calculated. The keys are used to lookup values from the incoming pod labels, those key-value labels are ANDed with labelSelector to select the group of existing pods over which spreading will be calculated for the incoming pod. The same key is forbidden to exist in both MatchLabelKeys and LabelSelector. MatchLabelKeys cannot be set when LabelSelector isn't set. Keys that don't exist in the incoming pod labels will be ignored. A null or empty list means only match against labelSelector.
                
@@ -8382,14 +9370,20 @@ class TopologySpreadConstraint(dict):
         :param _builtins.int min_domains: MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
                
                For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-               
-               This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
         :param _builtins.str node_affinity_policy: NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
                
-               If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+               If this value is nil, the behavior is equivalent to the Honor policy.
+               
+               Possible enum values:
+                - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+                - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
         :param _builtins.str node_taints_policy: NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
                
-               If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+               If this value is nil, the behavior is equivalent to the Ignore policy.
+               
+               Possible enum values:
+                - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+                - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
         """
         pulumi.set(__self__, "max_skew", max_skew)
         pulumi.set(__self__, "topology_key", topology_key)
@@ -8429,6 +9423,10 @@ class TopologySpreadConstraint(dict):
           but giving higher precedence to topologies that would help reduce the
           skew.
         A constraint is considered "Unsatisfiable" for an incoming pod if and only if every possible node assignment for that pod would violate "MaxSkew" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field.
+
+        Possible enum values:
+         - `"DoNotSchedule"` instructs the scheduler not to schedule the pod when constraints are not satisfied.
+         - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
         """
         return pulumi.get(self, "when_unsatisfiable")
 
@@ -8457,8 +9455,6 @@ class TopologySpreadConstraint(dict):
         MinDomains indicates a minimum number of eligible domains. When the number of eligible domains with matching topology keys is less than minDomains, Pod Topology Spread treats "global minimum" as 0, and then the calculation of Skew is performed. And when the number of eligible domains with matching topology keys equals or greater than minDomains, this value has no effect on scheduling. As a result, when the number of eligible domains is less than minDomains, scheduler won't schedule more than maxSkew Pods to those domains. If value is nil, the constraint behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When value is not nil, WhenUnsatisfiable must be DoNotSchedule.
 
         For example, in a 3-zone cluster, MaxSkew is set to 2, MinDomains is set to 5 and pods with the same labelSelector spread as 2/2/2: | zone1 | zone2 | zone3 | |  P P  |  P P  |  P P  | The number of domains is less than 5(MinDomains), so "global minimum" is treated as 0. In this situation, new pod with the same labelSelector cannot be scheduled, because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones, it will violate MaxSkew.
-
-        This is a beta field and requires the MinDomainsInPodTopologySpread feature gate to be enabled (enabled by default).
         """
         return pulumi.get(self, "min_domains")
 
@@ -8468,7 +9464,11 @@ class TopologySpreadConstraint(dict):
         """
         NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations.
 
-        If this value is nil, the behavior is equivalent to the Honor policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+        If this value is nil, the behavior is equivalent to the Honor policy.
+
+        Possible enum values:
+         - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+         - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
         """
         return pulumi.get(self, "node_affinity_policy")
 
@@ -8478,7 +9478,11 @@ class TopologySpreadConstraint(dict):
         """
         NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included.
 
-        If this value is nil, the behavior is equivalent to the Ignore policy. This is a beta-level feature default enabled by the NodeInclusionPolicyInPodTopologySpread feature flag.
+        If this value is nil, the behavior is equivalent to the Ignore policy.
+
+        Possible enum values:
+         - `"Honor"` means use this scheduling directive when calculating pod topology spread skew.
+         - `"Ignore"` means ignore this scheduling directive when calculating pod topology spread skew.
         """
         return pulumi.get(self, "node_taints_policy")
 
@@ -8548,6 +9552,9 @@ class TypedLocalObjectReference(dict):
 
 @pulumi.output_type
 class TypedObjectReference(dict):
+    """
+    TypedObjectReference contains enough information to let you locate the typed referenced object
+    """
     @staticmethod
     def __key_warning(key: str):
         suggest = None
@@ -8571,6 +9578,8 @@ class TypedObjectReference(dict):
                  api_group: Optional[_builtins.str] = None,
                  namespace: Optional[_builtins.str] = None):
         """
+        TypedObjectReference contains enough information to let you locate the typed referenced object
+
         :param _builtins.str kind: Kind is the type of resource being referenced
         :param _builtins.str name: Name is the name of resource being referenced
         :param _builtins.str api_group: APIGroup is the group for the resource being referenced. If APIGroup is not specified, the specified Kind must be in the core API group. For any other third-party types, APIGroup is required.
@@ -8685,6 +9694,7 @@ class Volume(dict):
                  git_repo: Optional['outputs.GitRepoVolumeSource'] = None,
                  glusterfs: Optional['outputs.GlusterfsVolumeSource'] = None,
                  host_path: Optional['outputs.HostPathVolumeSource'] = None,
+                 image: Optional['outputs.ImageVolumeSource'] = None,
                  iscsi: Optional['outputs.ISCSIVolumeSource'] = None,
                  nfs: Optional['outputs.NFSVolumeSource'] = None,
                  persistent_volume_claim: Optional['outputs.PersistentVolumeClaimVolumeSource'] = None,
@@ -8701,13 +9711,13 @@ class Volume(dict):
         Volume represents a named volume in a pod that may be accessed by any container in the pod.
 
         :param _builtins.str name: name of the volume. Must be a DNS_LABEL and unique within the pod. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
-        :param 'AWSElasticBlockStoreVolumeSource' aws_elastic_block_store: awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
-        :param 'AzureDiskVolumeSource' azure_disk: azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
-        :param 'AzureFileVolumeSource' azure_file: azureFile represents an Azure File Service mount on the host and bind mount to the pod.
-        :param 'CephFSVolumeSource' cephfs: cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
-        :param 'CinderVolumeSource' cinder: cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+        :param 'AWSElasticBlockStoreVolumeSource' aws_elastic_block_store: awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+        :param 'AzureDiskVolumeSource' azure_disk: azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
+        :param 'AzureFileVolumeSource' azure_file: azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
+        :param 'CephFSVolumeSource' cephfs: cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
+        :param 'CinderVolumeSource' cinder: cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
         :param 'ConfigMapVolumeSource' config_map: configMap represents a configMap that should populate this volume
-        :param 'CSIVolumeSource' csi: csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+        :param 'CSIVolumeSource' csi: csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
         :param 'DownwardAPIVolumeSource' downward_api: downwardAPI represents downward API about the pod that should populate this volume
         :param 'EmptyDirVolumeSource' empty_dir: emptyDir represents a temporary directory that shares a pod's lifetime. More info: https://kubernetes.io/docs/concepts/storage/volumes#emptydir
         :param 'EphemeralVolumeSource' ephemeral: ephemeral represents a volume that is handled by a cluster storage driver. The volume's lifecycle is tied to the pod that defines it - it will be created before the pod starts, and deleted when the pod is removed.
@@ -8725,24 +9735,29 @@ class Volume(dict):
                
                A pod can use both types of ephemeral volumes and persistent volumes at the same time.
         :param 'FCVolumeSource' fc: fc represents a Fibre Channel resource that is attached to a kubelet's host machine and then exposed to the pod.
-        :param 'FlexVolumeSource' flex_volume: flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
-        :param 'FlockerVolumeSource' flocker: flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
-        :param 'GCEPersistentDiskVolumeSource' gce_persistent_disk: gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
-        :param 'GitRepoVolumeSource' git_repo: gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
-        :param 'GlusterfsVolumeSource' glusterfs: glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+        :param 'FlexVolumeSource' flex_volume: flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
+        :param 'FlockerVolumeSource' flocker: flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
+        :param 'GCEPersistentDiskVolumeSource' gce_persistent_disk: gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+        :param 'GitRepoVolumeSource' git_repo: gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+        :param 'GlusterfsVolumeSource' glusterfs: glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
         :param 'HostPathVolumeSource' host_path: hostPath represents a pre-existing file or directory on the host machine that is directly exposed to the container. This is generally used for system agents or other privileged things that are allowed to see the host machine. Most containers will NOT need this. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
-        :param 'ISCSIVolumeSource' iscsi: iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+        :param 'ImageVolumeSource' image: image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+               
+               - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+               
+               The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+        :param 'ISCSIVolumeSource' iscsi: iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
         :param 'NFSVolumeSource' nfs: nfs represents an NFS mount on the host that shares a pod's lifetime More info: https://kubernetes.io/docs/concepts/storage/volumes#nfs
         :param 'PersistentVolumeClaimVolumeSource' persistent_volume_claim: persistentVolumeClaimVolumeSource represents a reference to a PersistentVolumeClaim in the same namespace. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes#persistentvolumeclaims
-        :param 'PhotonPersistentDiskVolumeSource' photon_persistent_disk: photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
-        :param 'PortworxVolumeSource' portworx_volume: portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+        :param 'PhotonPersistentDiskVolumeSource' photon_persistent_disk: photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
+        :param 'PortworxVolumeSource' portworx_volume: portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
         :param 'ProjectedVolumeSource' projected: projected items for all in one resources secrets, configmaps, and downward API
-        :param 'QuobyteVolumeSource' quobyte: quobyte represents a Quobyte mount on the host that shares a pod's lifetime
-        :param 'RBDVolumeSource' rbd: rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
-        :param 'ScaleIOVolumeSource' scale_io: scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+        :param 'QuobyteVolumeSource' quobyte: quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
+        :param 'RBDVolumeSource' rbd: rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
+        :param 'ScaleIOVolumeSource' scale_io: scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
         :param 'SecretVolumeSource' secret: secret represents a secret that should populate this volume. More info: https://kubernetes.io/docs/concepts/storage/volumes#secret
-        :param 'StorageOSVolumeSource' storageos: storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
-        :param 'VsphereVirtualDiskVolumeSource' vsphere_volume: vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+        :param 'StorageOSVolumeSource' storageos: storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
+        :param 'VsphereVirtualDiskVolumeSource' vsphere_volume: vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
         """
         pulumi.set(__self__, "name", name)
         if aws_elastic_block_store is not None:
@@ -8779,6 +9794,8 @@ class Volume(dict):
             pulumi.set(__self__, "glusterfs", glusterfs)
         if host_path is not None:
             pulumi.set(__self__, "host_path", host_path)
+        if image is not None:
+            pulumi.set(__self__, "image", image)
         if iscsi is not None:
             pulumi.set(__self__, "iscsi", iscsi)
         if nfs is not None:
@@ -8816,7 +9833,7 @@ class Volume(dict):
     @pulumi.getter(name="awsElasticBlockStore")
     def aws_elastic_block_store(self) -> Optional['outputs.AWSElasticBlockStoreVolumeSource']:
         """
-        awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
+        awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All operations for the in-tree awsElasticBlockStore type are redirected to the ebs.csi.aws.com CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
         """
         return pulumi.get(self, "aws_elastic_block_store")
 
@@ -8824,7 +9841,7 @@ class Volume(dict):
     @pulumi.getter(name="azureDisk")
     def azure_disk(self) -> Optional['outputs.AzureDiskVolumeSource']:
         """
-        azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod.
+        azureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. Deprecated: AzureDisk is deprecated. All operations for the in-tree azureDisk type are redirected to the disk.csi.azure.com CSI driver.
         """
         return pulumi.get(self, "azure_disk")
 
@@ -8832,7 +9849,7 @@ class Volume(dict):
     @pulumi.getter(name="azureFile")
     def azure_file(self) -> Optional['outputs.AzureFileVolumeSource']:
         """
-        azureFile represents an Azure File Service mount on the host and bind mount to the pod.
+        azureFile represents an Azure File Service mount on the host and bind mount to the pod. Deprecated: AzureFile is deprecated. All operations for the in-tree azureFile type are redirected to the file.csi.azure.com CSI driver.
         """
         return pulumi.get(self, "azure_file")
 
@@ -8840,7 +9857,7 @@ class Volume(dict):
     @pulumi.getter
     def cephfs(self) -> Optional['outputs.CephFSVolumeSource']:
         """
-        cephFS represents a Ceph FS mount on the host that shares a pod's lifetime
+        cephFS represents a Ceph FS mount on the host that shares a pod's lifetime. Deprecated: CephFS is deprecated and the in-tree cephfs type is no longer supported.
         """
         return pulumi.get(self, "cephfs")
 
@@ -8848,7 +9865,7 @@ class Volume(dict):
     @pulumi.getter
     def cinder(self) -> Optional['outputs.CinderVolumeSource']:
         """
-        cinder represents a cinder volume attached and mounted on kubelets host machine. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
+        cinder represents a cinder volume attached and mounted on kubelets host machine. Deprecated: Cinder is deprecated. All operations for the in-tree cinder type are redirected to the cinder.csi.openstack.org CSI driver. More info: https://examples.k8s.io/mysql-cinder-pd/README.md
         """
         return pulumi.get(self, "cinder")
 
@@ -8864,7 +9881,7 @@ class Volume(dict):
     @pulumi.getter
     def csi(self) -> Optional['outputs.CSIVolumeSource']:
         """
-        csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers (Beta feature).
+        csi (Container Storage Interface) represents ephemeral storage that is handled by certain external CSI drivers.
         """
         return pulumi.get(self, "csi")
 
@@ -8917,7 +9934,7 @@ class Volume(dict):
     @pulumi.getter(name="flexVolume")
     def flex_volume(self) -> Optional['outputs.FlexVolumeSource']:
         """
-        flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin.
+        flexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. Deprecated: FlexVolume is deprecated. Consider using a CSIDriver instead.
         """
         return pulumi.get(self, "flex_volume")
 
@@ -8925,7 +9942,7 @@ class Volume(dict):
     @pulumi.getter
     def flocker(self) -> Optional['outputs.FlockerVolumeSource']:
         """
-        flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running
+        flocker represents a Flocker volume attached to a kubelet's host machine. This depends on the Flocker control service being running. Deprecated: Flocker is deprecated and the in-tree flocker type is no longer supported.
         """
         return pulumi.get(self, "flocker")
 
@@ -8933,7 +9950,7 @@ class Volume(dict):
     @pulumi.getter(name="gcePersistentDisk")
     def gce_persistent_disk(self) -> Optional['outputs.GCEPersistentDiskVolumeSource']:
         """
-        gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
+        gcePersistentDisk represents a GCE Disk resource that is attached to a kubelet's host machine and then exposed to the pod. Deprecated: GCEPersistentDisk is deprecated. All operations for the in-tree gcePersistentDisk type are redirected to the pd.csi.storage.gke.io CSI driver. More info: https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
         """
         return pulumi.get(self, "gce_persistent_disk")
 
@@ -8941,7 +9958,7 @@ class Volume(dict):
     @pulumi.getter(name="gitRepo")
     def git_repo(self) -> Optional['outputs.GitRepoVolumeSource']:
         """
-        gitRepo represents a git repository at a particular revision. DEPRECATED: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
+        gitRepo represents a git repository at a particular revision. Deprecated: GitRepo is deprecated. To provision a container with a git repo, mount an EmptyDir into an InitContainer that clones the repo using git, then mount the EmptyDir into the Pod's container.
         """
         return pulumi.get(self, "git_repo")
 
@@ -8949,7 +9966,7 @@ class Volume(dict):
     @pulumi.getter
     def glusterfs(self) -> Optional['outputs.GlusterfsVolumeSource']:
         """
-        glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/glusterfs/README.md
+        glusterfs represents a Glusterfs mount on the host that shares a pod's lifetime. Deprecated: Glusterfs is deprecated and the in-tree glusterfs type is no longer supported.
         """
         return pulumi.get(self, "glusterfs")
 
@@ -8963,9 +9980,21 @@ class Volume(dict):
 
     @_builtins.property
     @pulumi.getter
+    def image(self) -> Optional['outputs.ImageVolumeSource']:
+        """
+        image represents an OCI object (a container image or artifact) pulled and mounted on the kubelet's host machine. The volume is resolved at pod startup depending on which PullPolicy value is provided:
+
+        - Always: the kubelet always attempts to pull the reference. Container creation will fail If the pull fails. - Never: the kubelet never pulls the reference and only uses a local image or artifact. Container creation will fail if the reference isn't present. - IfNotPresent: the kubelet pulls if the reference isn't already present on disk. Container creation will fail if the reference isn't present and the pull fails.
+
+        The volume gets re-resolved if the pod gets deleted and recreated, which means that new remote content will become available on pod recreation. A failure to resolve or pull the image during pod startup will block containers from starting and may add significant latency. Failures will be retried using normal volume backoff and will be reported on the pod reason and message. The types of objects that may be mounted by this volume are defined by the container runtime implementation on a host machine and at minimum must include all valid types supported by the container image field. The OCI object gets mounted in a single directory (spec.containers[*].volumeMounts.mountPath) by merging the manifest layers in the same way as for container images. The volume will be mounted read-only (ro) and non-executable files (noexec). Sub path mounts for containers are not supported (spec.containers[*].volumeMounts.subpath) before 1.33. The field spec.securityContext.fsGroupChangePolicy has no effect on this volume type.
+        """
+        return pulumi.get(self, "image")
+
+    @_builtins.property
+    @pulumi.getter
     def iscsi(self) -> Optional['outputs.ISCSIVolumeSource']:
         """
-        iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://examples.k8s.io/volumes/iscsi/README.md
+        iscsi represents an ISCSI Disk resource that is attached to a kubelet's host machine and then exposed to the pod. More info: https://kubernetes.io/docs/concepts/storage/volumes/#iscsi
         """
         return pulumi.get(self, "iscsi")
 
@@ -8989,7 +10018,7 @@ class Volume(dict):
     @pulumi.getter(name="photonPersistentDisk")
     def photon_persistent_disk(self) -> Optional['outputs.PhotonPersistentDiskVolumeSource']:
         """
-        photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine
+        photonPersistentDisk represents a PhotonController persistent disk attached and mounted on kubelets host machine. Deprecated: PhotonPersistentDisk is deprecated and the in-tree photonPersistentDisk type is no longer supported.
         """
         return pulumi.get(self, "photon_persistent_disk")
 
@@ -8997,7 +10026,7 @@ class Volume(dict):
     @pulumi.getter(name="portworxVolume")
     def portworx_volume(self) -> Optional['outputs.PortworxVolumeSource']:
         """
-        portworxVolume represents a portworx volume attached and mounted on kubelets host machine
+        portworxVolume represents a portworx volume attached and mounted on kubelets host machine. Deprecated: PortworxVolume is deprecated. All operations for the in-tree portworxVolume type are redirected to the pxd.portworx.com CSI driver when the CSIMigrationPortworx feature-gate is on.
         """
         return pulumi.get(self, "portworx_volume")
 
@@ -9013,7 +10042,7 @@ class Volume(dict):
     @pulumi.getter
     def quobyte(self) -> Optional['outputs.QuobyteVolumeSource']:
         """
-        quobyte represents a Quobyte mount on the host that shares a pod's lifetime
+        quobyte represents a Quobyte mount on the host that shares a pod's lifetime. Deprecated: Quobyte is deprecated and the in-tree quobyte type is no longer supported.
         """
         return pulumi.get(self, "quobyte")
 
@@ -9021,7 +10050,7 @@ class Volume(dict):
     @pulumi.getter
     def rbd(self) -> Optional['outputs.RBDVolumeSource']:
         """
-        rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. More info: https://examples.k8s.io/volumes/rbd/README.md
+        rbd represents a Rados Block Device mount on the host that shares a pod's lifetime. Deprecated: RBD is deprecated and the in-tree rbd type is no longer supported.
         """
         return pulumi.get(self, "rbd")
 
@@ -9029,7 +10058,7 @@ class Volume(dict):
     @pulumi.getter(name="scaleIO")
     def scale_io(self) -> Optional['outputs.ScaleIOVolumeSource']:
         """
-        scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes.
+        scaleIO represents a ScaleIO persistent volume attached and mounted on Kubernetes nodes. Deprecated: ScaleIO is deprecated and the in-tree scaleIO type is no longer supported.
         """
         return pulumi.get(self, "scale_io")
 
@@ -9045,7 +10074,7 @@ class Volume(dict):
     @pulumi.getter
     def storageos(self) -> Optional['outputs.StorageOSVolumeSource']:
         """
-        storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes.
+        storageOS represents a StorageOS volume attached and mounted on Kubernetes nodes. Deprecated: StorageOS is deprecated and the in-tree storageos type is no longer supported.
         """
         return pulumi.get(self, "storageos")
 
@@ -9053,7 +10082,7 @@ class Volume(dict):
     @pulumi.getter(name="vsphereVolume")
     def vsphere_volume(self) -> Optional['outputs.VsphereVirtualDiskVolumeSource']:
         """
-        vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine
+        vsphereVolume represents a vSphere volume attached and mounted on kubelets host machine. Deprecated: VsphereVolume is deprecated. All operations for the in-tree vsphereVolume type are redirected to the csi.vsphere.vmware.com CSI driver.
         """
         return pulumi.get(self, "vsphere_volume")
 
@@ -9123,6 +10152,8 @@ class VolumeMount(dict):
             suggest = "mount_propagation"
         elif key == "readOnly":
             suggest = "read_only"
+        elif key == "recursiveReadOnly":
+            suggest = "recursive_read_only"
         elif key == "subPath":
             suggest = "sub_path"
         elif key == "subPathExpr":
@@ -9144,6 +10175,7 @@ class VolumeMount(dict):
                  name: _builtins.str,
                  mount_propagation: Optional[_builtins.str] = None,
                  read_only: Optional[_builtins.bool] = None,
+                 recursive_read_only: Optional[_builtins.str] = None,
                  sub_path: Optional[_builtins.str] = None,
                  sub_path_expr: Optional[_builtins.str] = None):
         """
@@ -9151,8 +10183,22 @@ class VolumeMount(dict):
 
         :param _builtins.str mount_path: Path within the container at which the volume should be mounted.  Must not contain ':'.
         :param _builtins.str name: This must match the Name of a Volume.
-        :param _builtins.str mount_propagation: mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+        :param _builtins.str mount_propagation: mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+               
+               Possible enum values:
+                - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+                - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+                - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
         :param _builtins.bool read_only: Mounted read-only if true, read-write otherwise (false or unspecified). Defaults to false.
+        :param _builtins.str recursive_read_only: RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+               
+               If ReadOnly is false, this field has no meaning and must be unspecified.
+               
+               If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+               
+               If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+               
+               If this field is not specified, it is treated as an equivalent of Disabled.
         :param _builtins.str sub_path: Path within the volume from which the container's volume should be mounted. Defaults to "" (volume's root).
         :param _builtins.str sub_path_expr: Expanded path within the volume from which the container's volume should be mounted. Behaves similarly to SubPath but environment variable references $(VAR_NAME) are expanded using the container's environment. Defaults to "" (volume's root). SubPathExpr and SubPath are mutually exclusive.
         """
@@ -9162,6 +10208,8 @@ class VolumeMount(dict):
             pulumi.set(__self__, "mount_propagation", mount_propagation)
         if read_only is not None:
             pulumi.set(__self__, "read_only", read_only)
+        if recursive_read_only is not None:
+            pulumi.set(__self__, "recursive_read_only", recursive_read_only)
         if sub_path is not None:
             pulumi.set(__self__, "sub_path", sub_path)
         if sub_path_expr is not None:
@@ -9187,7 +10235,12 @@ class VolumeMount(dict):
     @pulumi.getter(name="mountPropagation")
     def mount_propagation(self) -> Optional[_builtins.str]:
         """
-        mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10.
+        mountPropagation determines how mounts are propagated from the host to container and the other way around. When not set, MountPropagationNone is used. This field is beta in 1.10. When RecursiveReadOnly is set to IfPossible or to Enabled, MountPropagation must be None or unspecified (which defaults to None).
+
+        Possible enum values:
+         - `"Bidirectional"` means that the volume in a container will receive new mounts from the host or other containers, and its own mounts will be propagated from the container to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rshared" in Linux terminology).
+         - `"HostToContainer"` means that the volume in a container will receive new mounts from the host or other containers, but filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode is recursively applied to all mounts in the volume ("rslave" in Linux terminology).
+         - `"None"` means that the volume in a container will not receive new mounts from the host or other containers, and filesystems mounted inside the container won't be propagated to the host or other containers. Note that this mode corresponds to "private" in Linux terminology.
         """
         return pulumi.get(self, "mount_propagation")
 
@@ -9198,6 +10251,22 @@ class VolumeMount(dict):
         Mounted read-only if true, read-write otherwise (false or unspecified). Defaults to false.
         """
         return pulumi.get(self, "read_only")
+
+    @_builtins.property
+    @pulumi.getter(name="recursiveReadOnly")
+    def recursive_read_only(self) -> Optional[_builtins.str]:
+        """
+        RecursiveReadOnly specifies whether read-only mounts should be handled recursively.
+
+        If ReadOnly is false, this field has no meaning and must be unspecified.
+
+        If ReadOnly is true, and this field is set to Disabled, the mount is not made recursively read-only.  If this field is set to IfPossible, the mount is made recursively read-only, if it is supported by the container runtime.  If this field is set to Enabled, the mount is made recursively read-only if it is supported by the container runtime, otherwise the pod will not be started and an error will be generated to indicate the reason.
+
+        If this field is set to IfPossible or Enabled, MountPropagation must be set to None (or be unspecified, which defaults to None).
+
+        If this field is not specified, it is treated as an equivalent of Disabled.
+        """
+        return pulumi.get(self, "recursive_read_only")
 
     @_builtins.property
     @pulumi.getter(name="subPath")
@@ -9219,7 +10288,7 @@ class VolumeMount(dict):
 @pulumi.output_type
 class VolumeProjection(dict):
     """
-    Projection that may be projected along with other supported volume types
+    Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
     """
     @staticmethod
     def __key_warning(key: str):
@@ -9230,6 +10299,8 @@ class VolumeProjection(dict):
             suggest = "config_map"
         elif key == "downwardAPI":
             suggest = "downward_api"
+        elif key == "podCertificate":
+            suggest = "pod_certificate"
         elif key == "serviceAccountToken":
             suggest = "service_account_token"
 
@@ -9248,10 +10319,11 @@ class VolumeProjection(dict):
                  cluster_trust_bundle: Optional['outputs.ClusterTrustBundleProjection'] = None,
                  config_map: Optional['outputs.ConfigMapProjection'] = None,
                  downward_api: Optional['outputs.DownwardAPIProjection'] = None,
+                 pod_certificate: Optional['outputs.PodCertificateProjection'] = None,
                  secret: Optional['outputs.SecretProjection'] = None,
                  service_account_token: Optional['outputs.ServiceAccountTokenProjection'] = None):
         """
-        Projection that may be projected along with other supported volume types
+        Projection that may be projected along with other supported volume types. Exactly one of these fields must be set.
 
         :param 'ClusterTrustBundleProjection' cluster_trust_bundle: ClusterTrustBundle allows a pod to access the `.spec.trustBundle` field of ClusterTrustBundle objects in an auto-updating file.
                
@@ -9262,6 +10334,19 @@ class VolumeProjection(dict):
                Kubelet performs aggressive normalization of the PEM contents written into the pod filesystem.  Esoteric PEM features such as inter-block comments and block headers are stripped.  Certificates are deduplicated. The ordering of certificates within the file is arbitrary, and Kubelet may change the order over time.
         :param 'ConfigMapProjection' config_map: configMap information about the configMap data to project
         :param 'DownwardAPIProjection' downward_api: downwardAPI information about the downwardAPI data to project
+        :param 'PodCertificateProjection' pod_certificate: Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+               
+               Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+               
+               Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+               
+               Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+               
+               The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+               
+               Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+               
+               The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
         :param 'SecretProjection' secret: secret information about the secret data to project
         :param 'ServiceAccountTokenProjection' service_account_token: serviceAccountToken is information about the serviceAccountToken data to project
         """
@@ -9271,6 +10356,8 @@ class VolumeProjection(dict):
             pulumi.set(__self__, "config_map", config_map)
         if downward_api is not None:
             pulumi.set(__self__, "downward_api", downward_api)
+        if pod_certificate is not None:
+            pulumi.set(__self__, "pod_certificate", pod_certificate)
         if secret is not None:
             pulumi.set(__self__, "secret", secret)
         if service_account_token is not None:
@@ -9305,6 +10392,26 @@ class VolumeProjection(dict):
         downwardAPI information about the downwardAPI data to project
         """
         return pulumi.get(self, "downward_api")
+
+    @_builtins.property
+    @pulumi.getter(name="podCertificate")
+    def pod_certificate(self) -> Optional['outputs.PodCertificateProjection']:
+        """
+        Projects an auto-rotating credential bundle (private key and certificate chain) that the pod can use either as a TLS client or server.
+
+        Kubelet generates a private key and uses it to send a PodCertificateRequest to the named signer.  Once the signer approves the request and issues a certificate chain, Kubelet writes the key and certificate chain to the pod filesystem.  The pod does not start until certificates have been issued for each podCertificate projected volume source in its spec.
+
+        Kubelet will begin trying to rotate the certificate at the time indicated by the signer using the PodCertificateRequest.Status.BeginRefreshAt timestamp.
+
+        Kubelet can write a single file, indicated by the credentialBundlePath field, or separate files, indicated by the keyPath and certificateChainPath fields.
+
+        The credential bundle is a single file in PEM format.  The first PEM entry is the private key (in PKCS#8 format), and the remaining PEM entries are the certificate chain issued by the signer (typically, signers will return their certificate chain in leaf-to-root order).
+
+        Prefer using the credential bundle format, since your application code can read it atomically.  If you use keyPath and certificateChainPath, your application must make two separate file reads. If these coincide with a certificate rotation, it is possible that the private key and leaf certificate you read may not correspond to each other.  Your application will need to check for this condition, and re-read until they are consistent.
+
+        The named signer controls chooses the format of the certificate it issues; consult the signer implementation's documentation to learn how to use the certificates it issues.
+        """
+        return pulumi.get(self, "pod_certificate")
 
     @_builtins.property
     @pulumi.getter

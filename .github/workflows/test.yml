@@ -1,0 +1,44 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: mamba-org/setup-micromamba@v2
+      # With no command, this only installs the CLI and its language hosts.
+      - uses: pulumi/actions@v6
+        with:
+          pulumi-version: 3.281.0
+      # The sandbox needs root to make its namespaces, and git refuses a checkout that another user owns.
+      - name: Trust the checkout as root
+        run: sudo git config --system --add safe.directory "$GITHUB_WORKSPACE"
+      - name: Lint, types, unit and end-to-end tests
+        run: sudo env "PATH=$PATH" npm test
+      - name: Tests that need Pulumi's language hosts
+        run: sudo env "PATH=$PATH" npm run test:hosts
