@@ -72,7 +72,9 @@ describe("the sandbox", () => {
 
   it("runs YAML and TypeScript programs under the Pulumi CLI", async () => {
     const program = { outputs: { answer: 42 } };
-    assert.deepEqual((await w.stack.up(program)).changes, { create: 1 });
+    const created = await w.stack.up(program);
+    assert.deepEqual(created.changes, { create: 1 });
+    assert.doesNotMatch(created.output, /warning/);
     assert.deepEqual((await w.stack.preview()).changes, {});
     assert.deepEqual(await w.stack.outputs(), program.outputs);
 

@@ -33,7 +33,7 @@ export function go(args: string[], cwd: string = pulumiGoModule): string {
 export function installPulumi(): string {
   const found = onPath("pulumi");
   if (found) return path.dirname(found);
-  return cached(`pulumi-${pulumiVersion}`, "a Go build of about 5 minutes on 2 cores", (dir) => {
+  const built = cached(`pulumi-${pulumiVersion}`, "a Go build of about 3 minutes on 2 cores", (dir) => {
     go([
       "build",
       `-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v${pulumiVersion}`,
@@ -42,6 +42,8 @@ export function installPulumi(): string {
       "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml",
     ]);
   });
+  // Pulumi warns about a language host that is not in its own folder, and compares the paths as text.
+  return fs.realpathSync(built);
 }
 
 const kubernetesPluginName = `pulumi-kubernetes-${kubernetesPluginVersion}`;
@@ -49,7 +51,7 @@ const kubernetesPluginName = `pulumi-kubernetes-${kubernetesPluginVersion}`;
 export const kubernetesPlugin = path.join(cacheDir, kubernetesPluginName, "pulumi-resource-kubernetes");
 
 export function installKubernetesPlugin(): void {
-  cached(kubernetesPluginName, "a Go build of about 6 minutes on 2 cores", (dir) => {
+  cached(kubernetesPluginName, "a Go build of about 5 minutes on 2 cores", (dir) => {
     const module = path.join(__dirname, "go/kubernetes");
     const upstream = "github.com/pulumi/pulumi-kubernetes/provider/v4";
     const flags = `-ldflags=-s -w -X ${upstream}/pkg/version.Version=v${kubernetesPluginVersion}`;

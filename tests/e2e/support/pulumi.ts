@@ -8,7 +8,7 @@ import { pick } from "es-toolkit";
 import * as yaml from "yaml";
 import { currentCluster } from "../../sandbox/cluster";
 import { kubernetesPlugin, root } from "../../sandbox/tools";
-import { Operation } from "./operation";
+import { Operation, type Result } from "./operation";
 
 /** The body of a Pulumi YAML program, or the path of a TypeScript program. */
 export type Program = Record<string, unknown> | string;
@@ -23,7 +23,6 @@ export interface RunOptions {
   onOutput?: (text: string) => void;
 }
 
-const stackName = "test";
 const engineCommands = ["preview", "up", "refresh", "destroy", "import"];
 const secretSignature = "1b47061264138c4ac30d75fd1eb44270";
 const versionOf = (folder: string) =>
@@ -52,12 +51,13 @@ export class Stack {
   readonly env: Record<string, string | undefined>;
   readonly operations: Operation[] = [];
   private main?: string;
-  private created?: Promise<unknown>;
+  private created?: Promise<Result>;
 
   /** `dir` is the project's folder, and holds its backend and its Pulumi home too. */
   constructor(
     readonly dir: string,
     readonly project = "test",
+    readonly name = "test",
   ) {
     const home = path.join(dir, ".home");
     installPlugins(home);
@@ -92,10 +92,7 @@ export class Stack {
 
   /** Starts any command of the CLI, and does not wait for its end. */
   async start(command: string[], options: RunOptions = {}) {
-    await (this.created ??= this.launch(["stack", "init", stackName], {}).done.then((result) => {
-      assert.equal(result.code, 0, result.output);
-    }));
-    if (options.config) this.configure(options.config);
+    await this.configure(options.config ?? {});
     const needsHost = command[0] === "up" || command[0] === "preview" || options.args?.includes("--run-program");
     if (!this.main || !needsHost) return this.launch(command, options);
 
@@ -146,7 +143,7 @@ export class Stack {
 
   /** The state as it is stored, with secrets encrypted. It is read from the backend's file, which costs nothing. */
   export(): { resources?: any[]; pending_operations?: any[] } {
-    const file = path.join(this.dir, ".pulumi/stacks", this.project, `${stackName}.json`);
+    const file = path.join(this.dir, ".pulumi/stacks", this.project, `${this.name}.json`);
     return JSON.parse(fs.readFileSync(file, "utf8")).checkpoint.latest ?? {};
   }
 
@@ -157,7 +154,7 @@ export class Stack {
 
   /** The stack's outputs, with secrets in the clear. */
   async outputs() {
-    const stored = this.resource(`${this.project}-${stackName}`)?.outputs ?? {};
+    const stored = this.resource(`${this.project}-${this.name}`)?.outputs ?? {};
     if (!JSON.stringify(stored).includes(secretSignature)) return stored;
     return JSON.parse((await this.run(["stack", "output", "--json", "--show-secrets"])).stdout);
   }
@@ -167,8 +164,12 @@ export class Stack {
     await this.run(["cancel", "--yes"]);
   }
 
-  private configure(values: Record<string, unknown>) {
-    const file = path.join(this.dir, `Pulumi.${stackName}.yaml`);
+  /** Creates the stack if need be, and adds to its configuration. */
+  async configure(values: Record<string, unknown>) {
+    const { code, output } = await (this.created ??= this.launch(["stack", "init", this.name], {}).done);
+    assert.equal(code, 0, output);
+    if (Object.keys(values).length === 0) return;
+    const file = path.join(this.dir, `Pulumi.${this.name}.yaml`);
     const settings = yaml.parseDocument(fs.readFileSync(file, "utf8"));
     for (const [key, value] of Object.entries(values)) {
       settings.setIn(["config", key.includes(":") ? key : `${this.project}:${key}`], value);

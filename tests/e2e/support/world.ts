@@ -20,8 +20,8 @@ export const openWorlds = new Set<World>();
 
 export class World {
   readonly id = randomBytes(4).toString("hex");
-  readonly namespace = `test-${this.id}`;
-  readonly kube = new Kube(this.namespace);
+  readonly namespace: string;
+  readonly kube: Kube;
   /** The name of the one Restate service that a template has by default. */
   readonly service = this.named("Greeter");
   /** A scratch folder. */
@@ -32,14 +32,19 @@ export class World {
   private readonly cleanups: (() => unknown)[] = [];
   private readonly closing = new AbortController();
 
+  constructor(prefix = "test") {
+    this.namespace = `${prefix}-${this.id}`;
+    this.kube = new Kube(this.namespace);
+  }
+
   /** A Restate service name that no other test uses. */
   named(name: string) {
     return `${name}_${this.id}`;
   }
 
   /** A stack with a backend of its own. Stacks of one `project` give their resources the same URNs. */
-  newStack(project = `test${this.stacks.length || ""}`) {
-    const stack = new Stack(path.join(this.dir, `stack-${this.stacks.length}`), project);
+  newStack(project = `test${this.stacks.length || ""}`, name?: string) {
+    const stack = new Stack(path.join(this.dir, `stack-${this.stacks.length}`), project, name);
     this.stacks.push(stack);
     return stack;
   }
