@@ -5,7 +5,7 @@ import { partition } from "es-toolkit";
 import { installClusterTools, usesSandbox, withCluster, type Runner } from "../tests/sandbox/cluster";
 import { foreground } from "../tests/sandbox/foreground";
 import { restateArchive, restateVersion, restateVersions } from "../tests/sandbox/images";
-import { installDebianPackages, installKubernetesPlugin } from "../tests/sandbox/tools";
+import { installDebianPackages, installKubernetesPlugin, installYamlHost } from "../tests/sandbox/tools";
 import { exitWith } from "./exit";
 
 async function step(title: string, command: string, args: string[], run: Runner = foreground): Promise<void> {
@@ -31,6 +31,7 @@ async function unit(args: string[]): Promise<void> {
 /** The sandbox has no route out, so all downloads come first. NAME.prepare.ts does those of NAME.test.ts. */
 async function prepare(files: string[]): Promise<void> {
   installClusterTools();
+  installYamlHost();
   installKubernetesPlugin();
   if (usesSandbox) {
     installDebianPackages();

@@ -6,7 +6,7 @@ import { boot, findSharedSandbox, requireSupportedHost } from "./boot";
 import { run } from "./cache";
 import { foreground } from "./foreground";
 import type { Sandbox } from "./namespaces";
-import { installPulumi } from "./tools";
+import { installPulumi, yamlHost } from "./tools";
 
 /** Runs a command that can reach the cluster, with Pulumi and kubectl on PATH, and resolves to its exit code. */
 export type Runner = (command: string, args: string[]) => Promise<number>;
@@ -39,7 +39,7 @@ function runnerFor(cluster: Cluster, pulumiFolder: string): Runner {
     ...process.env,
     KUBECONFIG: kubeconfig,
     PULUMI_RESTATE_CLUSTER: JSON.stringify(cluster),
-    PATH: [process.env.PATH, pulumiFolder].join(path.delimiter),
+    PATH: [process.env.PATH, pulumiFolder, path.dirname(yamlHost)].join(path.delimiter),
   };
   if (!sandbox) return (command, args) => foreground(command, args, env);
   env.PATH = [sandbox.bin, env.PATH].join(path.delimiter);

@@ -7,6 +7,7 @@ export const root = path.resolve(__dirname, "../..");
 
 // The Go modules' own versions are in their go.mod files; these are what the binaries report.
 const pulumiVersion = "3.281.0";
+export const yamlHostVersion = "1.41.1";
 const kubernetesPluginVersion = "4.24.1";
 const kubernetesVersion = "1.34.3";
 
@@ -29,21 +30,24 @@ export function go(args: string[], cwd: string = pulumiGoModule): string {
   });
 }
 
-/** Returns the folder of the Pulumi CLI: the one on PATH, or else one built from source with the YAML host. */
+/** Returns the folder of the Pulumi CLI: the one on PATH, or else one built from source. */
 export function installPulumi(): string {
   const found = onPath("pulumi");
   if (found) return path.dirname(found);
-  const built = cached(`pulumi-${pulumiVersion}`, "a Go build of about 3 minutes on 2 cores", (dir) => {
-    go([
-      "build",
-      `-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v${pulumiVersion}`,
-      `-o=${dir}/`,
-      "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi",
-      "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml",
-    ]);
+  return cached(`pulumi-cli-${pulumiVersion}`, "a Go build of about 3 minutes on 2 cores", (dir) => {
+    const flags = `-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v${pulumiVersion}`;
+    go(["build", flags, `-o=${dir}/`, "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi"]);
   });
-  // Pulumi warns about a language host that is not in its own folder, and compares the paths as text.
-  return fs.realpathSync(built);
+}
+
+const yamlHostName = `pulumi-yaml-${yamlHostVersion}`;
+/** Exists after `installYamlHost`. */
+export const yamlHost = path.join(cacheDir, yamlHostName, "pulumi-language-yaml");
+
+export function installYamlHost(): void {
+  cached(yamlHostName, "a Go build of up to 2 minutes", (dir) => {
+    go(["build", "-ldflags=-s -w", `-o=${dir}/`, "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml"]);
+  });
 }
 
 const kubernetesPluginName = `pulumi-kubernetes-${kubernetesPluginVersion}`;

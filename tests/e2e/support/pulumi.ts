@@ -4,10 +4,9 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { pick } from "es-toolkit";
 import * as yaml from "yaml";
 import { currentCluster } from "../../sandbox/cluster";
-import { kubernetesPlugin, root } from "../../sandbox/tools";
+import { kubernetesPlugin, root, yamlHost, yamlHostVersion } from "../../sandbox/tools";
 import { Operation, type Result } from "./operation";
 
 /** The body of a Pulumi YAML program, or the path of a TypeScript program. */
@@ -37,12 +36,13 @@ function link(target: string, file: string) {
 function installPlugins(home: string) {
   const sdk = "node_modules/@pulumi/pulumi";
   const plugins = [
-    ["restate", versionOf("."), path.join(root, "dist/bin/pulumi-resource-restate")],
-    ["kubernetes", versionOf("node_modules/@pulumi/kubernetes"), kubernetesPlugin],
-    ["pulumi-nodejs", versionOf(sdk), path.join(root, sdk, "pulumi-resource-pulumi-nodejs")],
+    ["resource", "restate", versionOf("."), path.join(root, "dist/bin/pulumi-resource-restate")],
+    ["resource", "kubernetes", versionOf("node_modules/@pulumi/kubernetes"), kubernetesPlugin],
+    ["language", "yaml", yamlHostVersion, yamlHost],
+    ["resource", "pulumi-nodejs", versionOf(sdk), path.join(root, sdk, "pulumi-resource-pulumi-nodejs")],
   ];
-  for (const [name, version, executable] of plugins) {
-    link(executable, path.join(home, `plugins/resource-${name}-v${version}/pulumi-resource-${name}`));
+  for (const [kind, name, version, executable] of plugins) {
+    link(executable, path.join(home, `plugins/${kind}-${name}-v${version}/pulumi-${kind}-${name}`));
   }
 }
 
@@ -63,7 +63,11 @@ export class Stack {
     installPlugins(home);
     link(root, path.join(dir, "node_modules/pulumi-restate"));
     this.env = {
-      ...pick(process.env, ["PATH", "TMPDIR"]),
+      PATH: process.env
+        .PATH!.split(path.delimiter)
+        .filter((folder) => folder !== path.dirname(yamlHost))
+        .join(path.delimiter),
+      TMPDIR: process.env.TMPDIR,
       HOME: home,
       KUBECONFIG: currentCluster().kubeconfig,
       NODE_PATH: [dir, root].map((folder) => path.join(folder, "node_modules")).join(path.delimiter),
