@@ -1,4 +1,5 @@
 // Mocha's root hooks: they describe the worlds of a failed test, and close each world when its time is up.
+import { once } from "es-toolkit";
 import { openWorlds, type World } from "./world";
 
 async function describeWorld({ kube, stacks }: World) {
@@ -33,6 +34,13 @@ async function report(title: string) {
     console.error([`\n---- ${world.namespace}, after the failure of "${title}"`, ...parts.flat(), "----"].join("\n"));
   }
 }
+
+// A cluster that outlives the run must not keep the pods of an interrupted test.
+const closeAndExit = once(async () => {
+  await Promise.allSettled([...openWorlds].map((world) => world.close()));
+  process.exit(130);
+});
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, closeAndExit);
 
 let outlivingTheTest = new Set<World>();
 

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import * as os from "node:os";
 import * as path from "node:path";
-import { toMerged } from "es-toolkit";
+import { once, toMerged } from "es-toolkit";
 import { currentCluster } from "../../sandbox/cluster";
 import { nodeImage } from "../../sandbox/images";
 import { onNode } from "../../sandbox/namespaces";
@@ -129,8 +129,9 @@ export class World {
     return this;
   }
 
-  async close() {
-    openWorlds.delete(this);
+  readonly close = once(() => this.cleanUp().finally(() => openWorlds.delete(this)));
+
+  private async cleanUp() {
     await Promise.all(this.stacks.flatMap((stack) => stack.operations).map((operation) => operation.kill()));
     const failures: unknown[] = [];
     for (const cleanup of this.cleanups.splice(0).reverse()) {
