@@ -76,11 +76,9 @@ const variables = (): ReturnType<typeof stringMap> =>
   stringMap(z.string().regex(/^[A-Za-z_][\w.-]*$/, { error: "must be a variable name: letters, digits, _, . and -" }));
 const files = (): ReturnType<typeof stringMap> =>
   stringMap(
-    z
-      .string()
-      .regex(/^(\/(?!\.\.?(\/|$))[^/:]+)+$/, {
-        error: "must be the absolute path of a file, such as /etc/app/config.json",
-      }),
+    z.string().regex(/^(\/(?!\.\.?(\/|$))[^/:]+)+$/, {
+      error: "must be the absolute path of a file, such as /etc/app/config.json",
+    }),
   );
 
 export const config = object("Config", {
@@ -89,12 +87,10 @@ export const config = object("Config", {
     .optional()
     .meta({ secret: true, description: "Environment variables kept in a Secret, by name. Default: none." }),
   files: files().optional().describe("The text of read-only files, by absolute path. Default: none."),
-  secretFiles: files()
-    .optional()
-    .meta({
-      secret: true,
-      description: "The text of read-only files kept in a Secret, by absolute path. Default: none.",
-    }),
+  secretFiles: files().optional().meta({
+    secret: true,
+    description: "The text of read-only files kept in a Secret, by absolute path. Default: none.",
+  }),
 });
 
 export const disruptionBudget = object("DisruptionBudget", {
@@ -104,6 +100,14 @@ export const disruptionBudget = object("DisruptionBudget", {
   maxUnavailable: countOrPercentage()
     .optional()
     .describe("How many pods of each version may be evicted at once. Set this or `minAvailable`."),
+});
+
+const retained = object("RetainedObject", {
+  apiVersion: z.string().describe("The object's API version, such as `v1`."),
+  kind: z.string().describe("The object's kind, such as `ServiceAccount`."),
+  name: z.string().describe("The object's name."),
+  namespace: z.string().optional().describe("The object's namespace. Default: none, for a cluster-wide object."),
+  uid: z.string().describe("The object's UID. Another object of the same name is never deleted."),
 });
 
 export const deploymentSpec = object("RestateDeploymentSpec", {
@@ -167,6 +171,12 @@ export const deploymentSpec = object("RestateDeploymentSpec", {
   disruptionBudget: disruptionBudget
     .optional()
     .describe("A PodDisruptionBudget for each running version. Default: none."),
+  retains: z
+    .array(retained)
+    .default([])
+    .describe(
+      "Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.",
+    ),
   deploymentMode: z
     .enum(["replicaset"], {
       error:
@@ -194,6 +204,7 @@ export const deploymentInputs = object("RestateDeployment", {
 
 export type Spec = z.output<typeof deploymentSpec>;
 export type Autoscaling = z.output<typeof autoscaling>;
+export type Retained = z.output<typeof retained>;
 export type Config = z.output<typeof config>;
 
 /** Inputs with their defaults, after Check has settled the name and namespace. */
@@ -201,11 +212,3 @@ export interface Inputs {
   metadata: z.output<typeof metadata> & { name: string; namespace: string };
   spec: Spec;
 }
-
-/** The inputs that are secret whether or not the program marks them. */
-export const ALWAYS_SECRET = [
-  ["spec", "restate", "admin", "token"],
-  ["spec", "restate", "additionalHeaders"],
-  ["spec", "config", "secretEnv"],
-  ["spec", "config", "secretFiles"],
-];

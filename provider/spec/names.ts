@@ -25,6 +25,8 @@ export const ANNOTATIONS = {
   turn: "pulumi.restate.dev/turn",
   /** What the last write set, so that the next can remove what is no longer wanted. */
   applied: "pulumi.restate.dev/applied",
+  /** Spares an object of `spec.retains`. */
+  keep: "pulumi.restate.dev/keep",
   autonamed: "pulumi.com/autonamed",
 } as const;
 

@@ -1,0 +1,108 @@
+import type * as k8s from "@kubernetes/client-node" with { "resolution-mode": "import" };
+
+export type PodTemplate = k8s.V1PodTemplateSpec;
+export type Container = k8s.V1Container;
+export type ContainerStatus = k8s.V1ContainerStatus;
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  ownerReferences?: k8s.V1OwnerReference[];
+  managedFields?: unknown;
+}
+
+/** An object as JSON. Bodies are never put through a typed serializer, which would drop newer fields. */
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  spec?: object;
+}
+
+export interface ReplicaSet extends KubeObject {
+  spec: k8s.V1ReplicaSetSpec;
+  status?: k8s.V1ReplicaSetStatus;
+}
+
+export interface Service extends KubeObject {
+  spec: k8s.V1ServiceSpec;
+}
+
+export interface Pod extends KubeObject {
+  spec: k8s.V1PodSpec;
+  status?: k8s.V1PodStatus;
+}
+
+export interface EndpointSlice extends KubeObject {
+  endpoints?: k8s.V1Endpoint[] | null;
+  ports?: k8s.DiscoveryV1EndpointPort[] | null;
+}
+
+/** A ConfigMap or a Secret. */
+export interface DataObject extends KubeObject {
+  data?: Record<string, string>;
+  binaryData?: Record<string, string>;
+  type?: string;
+  immutable?: boolean;
+}
+
+const API_VERSIONS = {
+  ConfigMap: "v1",
+  Secret: "v1",
+  Service: "v1",
+  Pod: "v1",
+  Event: "v1",
+  Namespace: "v1",
+  ReplicaSet: "apps/v1",
+  EndpointSlice: "discovery.k8s.io/v1",
+  HorizontalPodAutoscaler: "autoscaling/v2",
+  PodDisruptionBudget: "policy/v1",
+  RestateCloudEnvironment: "restate.dev/v1beta1",
+  RestateDeployment: "restate.dev/v1beta1",
+} as const;
+
+export type Kind = keyof typeof API_VERSIONS;
+
+export interface ObjectType {
+  apiVersion: string;
+  kind: string;
+}
+
+/** An object or, with no name, a collection; with no namespace, across the cluster. */
+export interface Reference extends ObjectType {
+  namespace?: string;
+  name?: string;
+}
+
+export function typeOf(kind: Kind): ObjectType {
+  return { apiVersion: API_VERSIONS[kind], kind };
+}
+
+export function reference(kind: Kind, namespace?: string, name?: string): Reference {
+  return { ...typeOf(kind), namespace, name };
+}
+
+export function referenceTo({ apiVersion, kind, metadata }: KubeObject): Reference {
+  return { apiVersion, kind, namespace: metadata.namespace, name: metadata.name };
+}
+
+export function pathOf({ apiVersion, kind, namespace, name }: Reference): string {
+  const plural = `${kind
+    .toLowerCase()
+    .replace(/s$/, "se")
+    .replace(/(?<![aeiou])y$/, "ie")}s`;
+  const segments = [
+    ...apiVersion.split("/"),
+    ...(namespace ? ["namespaces", namespace] : []),
+    plural,
+    ...(name ? [name] : []),
+  ];
+  return `/${apiVersion.includes("/") ? "apis" : "api"}/${segments.map(encodeURIComponent).join("/")}`;
+}

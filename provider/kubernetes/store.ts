@@ -1,0 +1,114 @@
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { LABELS } from "../spec/names";
+import type { Cluster } from "./cluster";
+import { type KubeObject, pathOf, type Reference } from "./objects";
+
+/** Without a watch, one list serves every resource that is looked at within this time. */
+const LIST_MAX_AGE_MS = 5_000;
+const WATCH_SECONDS = 60;
+const query = { labelSelector: LABELS.ownedBy };
+
+const revisionOf = (object: KubeObject): bigint => BigInt(object.metadata.resourceVersion ?? 0);
+const deploymentOf = (object: KubeObject): string => object.metadata.labels?.[LABELS.ownedBy] ?? "";
+
+/**
+ * The objects of one kind in one namespace that belong to any deployment, shared by all resources of a run.
+ * It may lag, so every write that rests on it is conditional.
+ */
+export class Store {
+  private objects = new Map<string, KubeObject>();
+  private readonly seen = new WeakMap<KubeObject, number>();
+  private readonly listeners = new Map<() => void, string>();
+  private listing?: Promise<void>;
+  private listedAt = -Infinity;
+  private resourceVersion = "";
+  private isWatching = false;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly collection: Reference,
+    private readonly closed: AbortSignal,
+  ) {}
+
+  async ownedBy<T extends KubeObject>(deployment: string): Promise<T[]> {
+    if (!this.isWatching && performance.now() - this.listedAt > LIST_MAX_AGE_MS) await this.list();
+    if (!this.isWatching && this.listeners.size > 0) void this.watch();
+    return [...this.objects.values()].filter((object) => deploymentOf(object) === deployment) as T[];
+  }
+
+  /** When this state of the object reached us. Whatever is read later is at least as new. */
+  seenAt(object: KubeObject): number {
+    return this.seen.get(object) ?? performance.now();
+  }
+
+  /** The next read starts a watch, which lasts until the run ends. */
+  subscribe(deployment: string, listener: () => void): () => void {
+    this.listeners.set(listener, deployment);
+    return () => this.listeners.delete(listener);
+  }
+
+  put(object: KubeObject): void {
+    const known = this.objects.get(object.metadata.name);
+    if (known && revisionOf(known) >= revisionOf(object)) return;
+    delete object.metadata.managedFields;
+    this.objects.set(object.metadata.name, object);
+    this.seen.set(object, performance.now());
+    this.notify(object);
+  }
+
+  /** Does nothing if a later state of that name is known, as when the object was made again. */
+  forget(object: KubeObject): void {
+    const known = this.objects.get(object.metadata.name);
+    if (!known || (known.metadata.uid !== object.metadata.uid && revisionOf(known) > revisionOf(object))) return;
+    this.objects.delete(object.metadata.name);
+    this.notify(known);
+  }
+
+  private notify(object: KubeObject): void {
+    for (const [listener, deployment] of this.listeners) if (deployment === deploymentOf(object)) listener();
+  }
+
+  private list(): Promise<void> {
+    this.listing ??= this.cluster
+      .list(this.collection, { query, signal: this.closed })
+      .then(({ items, resourceVersion }) => {
+        const names = new Set(items.map(({ metadata }) => metadata.name));
+        for (const [name, object] of this.objects) {
+          if (!names.has(name) && revisionOf(object) <= BigInt(resourceVersion)) this.forget(object);
+        }
+        for (const item of items) this.put(item);
+        this.resourceVersion = resourceVersion;
+        this.listedAt = performance.now();
+      })
+      .finally(() => (this.listing = undefined));
+    return this.listing;
+  }
+
+  /** Whatever ends a watch (expiry, a restart, a missing permission), a list catches up and the next one begins. */
+  private async watch(): Promise<void> {
+    this.isWatching = true;
+    while (!this.closed.aborted) {
+      const startedAt = performance.now();
+      await this.followChanges().catch(() => undefined);
+      await sleep(Math.max(0, startedAt + 500 - performance.now()), undefined, { ref: false });
+      await this.list().catch(() => undefined);
+    }
+  }
+
+  private async followChanges(): Promise<void> {
+    const { resourceVersion, closed: signal } = this;
+    const watch = { ...query, watch: "true", resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
+    const response = await this.cluster.open(
+      { path: pathOf(this.collection), query: watch, signal },
+      (WATCH_SECONDS + 5) * 1000,
+    );
+    for await (const line of createInterface({ input: response })) {
+      const { type, object } = JSON.parse(line) as { type: string; object: KubeObject };
+      if (type === "ERROR") break;
+      if (type === "DELETED") this.forget(object);
+      else this.put(object);
+    }
+    response.destroy();
+  }
+}

@@ -1,0 +1,188 @@
+import http from "node:http";
+import https from "node:https";
+import type { Cluster } from "../kubernetes/cluster";
+import { send } from "../kubernetes/http";
+import { PortForwardAgent } from "../kubernetes/port-forward";
+import {
+  type Catalog,
+  catalogOf,
+  type DeploymentJson,
+  type Registration,
+  type ServiceInfo,
+  type ServiceJson,
+  toRegistration,
+  toServiceInfo,
+} from "./catalog";
+import { type Outage, RestateError, RestateTooOld, toOutage } from "./errors";
+import { type Row, scan, type Scan } from "./scan";
+import { SharedRead } from "./shared-read";
+import { describeAddress, type Target } from "./target";
+
+const READ_TIMEOUT_MS = 10_000;
+const QUERY_TIMEOUT_MS = 15_000;
+/** Restate holds a registration for minutes if the endpoint is silent. */
+const DISCOVERY_TIMEOUT_MS = 15_000;
+const MIN_SCAN_INTERVAL_MS = 350;
+const SCAN_MEMORY_MS = 10_000;
+
+export type CatalogAnswer = { catalog: Catalog; outage?: undefined } | { catalog?: undefined; outage: Outage };
+
+/** The latest unbroken run of whole answers, oldest first. An error empties it. */
+export interface ScanHistory {
+  scans: Scan[];
+  outage?: Outage;
+}
+
+export interface Endpoint {
+  url: string;
+  useHttp11: boolean;
+  headers: Record<string, string>;
+  metadata: Record<string, string>;
+}
+
+interface Call {
+  method?: string;
+  path: string;
+  body?: unknown;
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+/** One Restate's admin API, shared by all resources of a run. */
+export class Admin {
+  /** Slow scans are spaced out, so that they take a fifth of a server's time at most. */
+  scanIntervalMs = MIN_SCAN_INTERVAL_MS;
+  readonly where: string;
+  private readonly baseUrl: string;
+  private readonly agent: http.Agent;
+  private isSupported = false;
+  private scans: Scan[] = [];
+  private readonly catalogRead = new SharedRead(() => this.readCatalog());
+  private readonly scanRead = new SharedRead(() => this.readScan());
+
+  constructor(
+    cluster: Cluster,
+    private readonly target: Target,
+  ) {
+    const { address, caCertificate: ca } = target;
+    this.where = describeAddress(address);
+    if ("url" in address) {
+      this.baseUrl = address.url;
+      const options = { keepAlive: true, ca, proxyEnv: process.env };
+      this.agent = address.url.startsWith("https:") ? new https.Agent(options) : new http.Agent(options);
+    } else {
+      const { name, namespace, port } = address.service;
+      this.baseUrl = `http://${name}.${namespace}.svc:${port}${address.path}`;
+      this.agent = new PortForwardAgent(cluster, address.service);
+    }
+  }
+
+  catalog(notBefore: number): Promise<CatalogAnswer> {
+    return this.catalogRead.since(notBefore);
+  }
+
+  work(notBefore: number): Promise<ScanHistory> {
+    return this.scanRead.since(notBefore);
+  }
+
+  /** What registering would bring. Without `force`, a known URL would only echo what is stored. */
+  async discover(endpoint: Endpoint, signal: AbortSignal): Promise<ServiceInfo[]> {
+    const { services } = await this.post(endpoint, { dry_run: true, force: true, breaking: true }, signal);
+    return services.map(toServiceInfo);
+  }
+
+  async register(endpoint: Endpoint, flags: { force: boolean; breaking: boolean }, signal: AbortSignal): Promise<void> {
+    await this.post(endpoint, flags, signal);
+  }
+
+  async setHeaders(
+    { id, usesHttp11 }: Registration,
+    headers: Record<string, string>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const body = { additional_headers: headers, use_http_11: usesHttp11 };
+    await this.call({
+      method: "PATCH",
+      path: `/v3/deployments/${encodeURIComponent(id)}`,
+      body,
+      timeoutMs: DISCOVERY_TIMEOUT_MS,
+      signal,
+    });
+  }
+
+  async setPublic(service: string, isPublic: boolean, signal?: AbortSignal): Promise<void> {
+    await this.call({
+      method: "PATCH",
+      path: `/v3/services/${encodeURIComponent(service)}`,
+      body: { public: isPublic },
+      signal,
+    });
+  }
+
+  /** Restate checks nothing here: whatever still needs the deployment is stranded. */
+  async deregister(id: string, signal: AbortSignal): Promise<void> {
+    try {
+      await this.call({ method: "DELETE", path: `/v3/deployments/${encodeURIComponent(id)}?force=true`, signal });
+    } catch (error) {
+      if (!(error instanceof RestateError && error.status === 404)) throw error;
+    }
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  private post(
+    { url, useHttp11, headers, metadata }: Endpoint,
+    flags: object,
+    signal: AbortSignal,
+  ): Promise<{ services: ServiceJson[] }> {
+    const body = { uri: url, use_http_11: useHttp11, additional_headers: headers, metadata, ...flags };
+    return this.call({ method: "POST", path: "/v3/deployments", body, timeoutMs: DISCOVERY_TIMEOUT_MS, signal });
+  }
+
+  private async readCatalog(): Promise<CatalogAnswer> {
+    try {
+      if (!this.isSupported) await this.checkVersion();
+      // One after the other, because a second port-forward costs more than a second request.
+      const { services } = await this.call<{ services: ServiceJson[] }>({ path: "/v3/services" });
+      const { deployments } = await this.call<{ deployments: DeploymentJson[] }>({ path: "/v3/deployments" });
+      return { catalog: catalogOf(deployments.map(toRegistration), services.map(toServiceInfo)) };
+    } catch (error) {
+      this.scans = [];
+      return { outage: toOutage(this.where, error) };
+    }
+  }
+
+  private async readScan(): Promise<ScanHistory> {
+    try {
+      const answer = await scan(async (query) => {
+        const call = { method: "POST", path: "/v3/query", body: { query }, timeoutMs: QUERY_TIMEOUT_MS };
+        return (await this.call<{ rows?: Row[] }>(call)).rows;
+      });
+      this.scanIntervalMs = Math.max(MIN_SCAN_INTERVAL_MS, 5 * (performance.now() - answer.at));
+      const memoryMs = Math.max(SCAN_MEMORY_MS, 6 * this.scanIntervalMs);
+      this.scans = [...this.scans.filter(({ at }) => answer.at - at < memoryMs), answer];
+      return { scans: this.scans };
+    } catch (error) {
+      this.scans = [];
+      return { scans: [], outage: toOutage(this.where, error) };
+    }
+  }
+
+  private async checkVersion(): Promise<void> {
+    const { version } = await this.call<{ version: string }>({ path: "/version" });
+    const [major = 0, minor = 0] = version.split(".").map(Number);
+    if (major < 1 || (major === 1 && minor < 6))
+      throw new RestateTooOld(`it is version ${version}, and 1.6 or later is needed`);
+    this.isSupported = true;
+  }
+
+  private async call<T>({ method = "GET", path, body, timeoutMs = READ_TIMEOUT_MS, signal }: Call): Promise<T> {
+    const { token } = this.target;
+    const options = { agent: this.agent, headers: token ? { authorization: `Bearer ${token}` } : {} };
+    const reply = await send({ method, url: new URL(this.baseUrl + path), body, options, timeoutMs, signal });
+    if (reply.status >= 300) throw new RestateError(reply);
+    return JSON.parse(reply.text || "{}") as T;
+  }
+}

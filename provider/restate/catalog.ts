@@ -1,0 +1,68 @@
+/** A deployment, in Restate's sense: one URL and the services found there. */
+export interface Registration {
+  id: string;
+  url: string;
+  services: string[];
+  metadata: Record<string, string>;
+  /** Restate lowers the case of the names. */
+  headers: Record<string, string>;
+  usesHttp11: boolean;
+}
+
+export interface ServiceInfo {
+  name: string;
+  type: string;
+  isPublic: boolean;
+  handlers: string[];
+  /** Where new calls go. */
+  deploymentId: string;
+}
+
+/** What is registered with one Restate, and where it routes each service. */
+export interface Catalog {
+  byId: Map<string, Registration>;
+  byUrl: Map<string, Registration>;
+  services: Map<string, ServiceInfo>;
+}
+
+export interface DeploymentJson {
+  id: string;
+  uri?: string;
+  arn?: string;
+  http_version?: string;
+  services: { name: string }[];
+  metadata?: Record<string, string>;
+  additional_headers?: Record<string, string>;
+}
+
+export interface ServiceJson {
+  name: string;
+  ty: string;
+  public: boolean;
+  handlers: { name: string }[];
+  deployment_id: string;
+}
+
+export function toServiceInfo(json: ServiceJson): ServiceInfo {
+  const handlers = json.handlers.map(({ name }) => name).sort();
+  return { name: json.name, type: json.ty, isPublic: json.public, handlers, deploymentId: json.deployment_id };
+}
+
+export function toRegistration(json: DeploymentJson): Registration {
+  return {
+    id: json.id,
+    url: URL.parse(json.uri ?? "")?.href ?? json.arn ?? "",
+    services: json.services.map(({ name }) => name).sort(),
+    metadata: json.metadata ?? {},
+    headers: json.additional_headers ?? {},
+    usesHttp11: json.http_version === "HTTP/1.1",
+  };
+}
+
+export function catalogOf(registrations: Registration[], services: ServiceInfo[]): Catalog {
+  return {
+    byId: new Map(registrations.map((registration) => [registration.id, registration])),
+    byUrl: new Map(registrations.map((registration) => [registration.url, registration])),
+    services: new Map(services.map((service) => [service.name, service])),
+  };
+}

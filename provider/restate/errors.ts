@@ -1,0 +1,54 @@
+import { hasStatus } from "../kubernetes/cluster";
+import { errorBody, messageOf, type Reply, ReplyTooLarge } from "../kubernetes/http";
+import { NoReadyPod, NoSuchService } from "../kubernetes/port-forward";
+
+/** Restate answered, and said no. */
+export class RestateError extends Error {
+  readonly status: number;
+  readonly code?: string;
+
+  constructor(reply: Reply) {
+    const body = errorBody(reply);
+    const code = typeof body.restate_code === "string" ? body.restate_code : /META\d{4}/.exec(body.message)?.[0];
+    super(`${reply.status}${code && !body.message.includes(code) ? ` ${code}` : ""}: ${body.message}`);
+    this.status = reply.status;
+    this.code = code;
+  }
+}
+
+export class RestateTooOld extends Error {}
+
+/** Why a Restate cannot be asked. */
+export interface Outage {
+  /**
+   * `absent`: its Service does not exist. `starting`: it has no ready pod. `silent`: no usable answer.
+   * `denied`: our role or token may not ask. `unsupported`: it will never do.
+   */
+  kind: "absent" | "starting" | "silent" | "denied" | "unsupported";
+  message: string;
+}
+
+function kindOf(error: unknown): [Outage["kind"], string] {
+  const check = "Check spec.restate.register";
+  if (error instanceof NoSuchService) return ["absent", check];
+  if (error instanceof NoReadyPod) return ["starting", "Check its pods"];
+  if (error instanceof RestateTooOld) return ["unsupported", "Upgrade it"];
+  if (error instanceof ReplyTooLarge) return ["unsupported", "Remove deployments that it no longer needs"];
+  if (error instanceof RestateError && [401, 403].includes(error.status))
+    return ["denied", "Check spec.restate.admin.token"];
+  if (hasStatus(error, 401, 403) || /port-forward.*response: 40[13]/.test(messageOf(error))) {
+    return ["denied", "Reaching it takes services, endpointslices and pods/portforward in its namespace"];
+  }
+  return [
+    "silent",
+    /certificate/i.test(messageOf(error))
+      ? "Check spec.restate.admin.caCertificate"
+      : `${check}, and that it is healthy`,
+  ];
+}
+
+export function toOutage(where: string, error: unknown): Outage {
+  const [kind, wayOut] = kindOf(error);
+  const state = kind === "unsupported" ? "cannot be used" : "is out of reach";
+  return { kind, message: `Restate at ${where} ${state}: ${messageOf(error)}. ${wayOut}` };
+}
