@@ -1,0 +1,149 @@
+import { ApiError, hasStatus } from "../kubernetes/cluster";
+import { messageOf } from "../kubernetes/http";
+import { type KubeObject, referenceTo } from "../kubernetes/objects";
+import type { Admin, Endpoint } from "../restate/admin";
+import { RestateError } from "../restate/errors";
+import type { Retained } from "../spec/inputs";
+import { ANNOTATIONS, LABELS } from "../spec/names";
+import { encodeLedger, entryOf, isLedger } from "./ledger";
+import type { Observation, Step } from "./model";
+import type { Observer } from "./observer";
+import { describeObject } from "./planner/converge";
+
+/** A step that did not happen. The next plan asks for it again, unless trying cannot help. */
+export class StepFailed extends Error {
+  constructor(
+    message: string,
+    /** How many failures in a row settle the matter. */
+    readonly attempts: number,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+interface Context {
+  observer: Observer;
+  observation: Observation;
+  signal: AbortSignal;
+}
+
+type Write = Extract<Step, { object: KubeObject }>;
+
+/** A conflict means that our view was behind. Catching up is the remedy, and the next plan starts from there. */
+async function write({ observer, observation, signal }: Context, { kind, object, version }: Write): Promise<void> {
+  const { cluster } = observer.session;
+  const store = observer.session.store(object, observer.id.namespace);
+  try {
+    if (kind === "delete") await cluster.delete(object, { signal }).then(() => store.forget(object));
+    else store.put(await cluster[kind](object, { signal }));
+  } catch (error) {
+    if (!hasStatus(error, 409) && !(kind === "replace" && hasStatus(error, 404))) throw error;
+    const live = await cluster.get(referenceTo(object), { signal });
+    const ownerOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.owner];
+    if (live && (isLedger(object) ? isLedger(live) : ownerOf(live) === ownerOf(object))) return store.put(live);
+    store.forget(object);
+    if (!live || kind !== "create" || live.metadata.deletionTimestamp) return;
+    const entry = observation.stored && entryOf(observation.stored.ledger, version);
+    if (!entry || entry.deploymentId || observation.stored?.ledger.rollback) {
+      throw new StepFailed(
+        `${describeObject(live)} exists, and is not ours. Remove it, or choose another metadata.name`,
+        1,
+      );
+    }
+    observer.memory.taken.push(entry.name);
+  }
+}
+
+async function release({ observer, signal }: Context, retained: Retained): Promise<void> {
+  const { session, memory, goal } = observer;
+  try {
+    const live = await session.cluster.get(retained, { signal });
+    if (live?.metadata.uid === retained.uid && live.metadata.annotations?.[ANNOTATIONS.keep] !== "true")
+      await session.cluster.delete(live, { signal });
+    memory.released.push(retained.uid);
+  } catch (error) {
+    if (goal.kind === "sweep" && hasStatus(error, 403)) memory.unreleasable.push(retained.uid);
+    else if (!hasStatus(error, 409)) throw error;
+  }
+}
+
+async function withAdmin({ observer }: Context, target: string, call: (admin: Admin) => Promise<void>): Promise<void> {
+  const admin = observer.adminOf(target);
+  try {
+    if (admin) await call(admin);
+  } finally {
+    // Also after an error: the request may have gone through, and only its reply been lost.
+    observer.noteRestateChange();
+  }
+}
+
+function carryOut(context: Context, step: Step): Promise<void> {
+  const { observer, observation, signal } = context;
+  switch (step.kind) {
+    case "saveLedger": {
+      const stored = observation.stored?.object;
+      return write(context, {
+        ...step,
+        kind: stored ? "replace" : "create",
+        object: encodeLedger(observer.id, step.ledger, stored),
+      });
+    }
+    case "create":
+    case "replace":
+    case "delete":
+      return write(context, step);
+    case "release":
+      return release(context, step.object);
+    case "inspect":
+      return withAdmin(context, step.target, async (admin) => {
+        observer.memory.discovery = {
+          version: step.version ?? "",
+          services: await admin.discover(step.endpoint, signal),
+        };
+      });
+    case "register":
+      return withAdmin(context, step.target, async (admin) => {
+        await admin.register(step.endpoint, { force: step.force, breaking: step.breaking }, signal);
+        // Registering has just reset them. Not even Ctrl-C leaves a private service public.
+        await Promise.all(step.visibility.map(([service, isPublic]) => admin.setPublic(service, isPublic)));
+      });
+    case "setHeaders":
+      return withAdmin(context, step.target, (admin) => admin.setHeaders(step.registration, step.headers, signal));
+    case "setPublic":
+      return withAdmin(context, step.target, (admin) => admin.setPublic(step.service, step.isPublic, signal));
+    case "deregister":
+      return withAdmin(context, step.target, (admin) => admin.deregister(step.deploymentId, signal));
+  }
+}
+
+function hintFor(error: unknown, { useHttp11 }: Endpoint): string {
+  const code = error instanceof RestateError ? error.code : undefined;
+  if (code === "META0014") return `. The pods speak another HTTP version: set spec.restate.useHttp11 to ${!useHttp11}`;
+  if (code && code !== "META0003") return "";
+  return ". Check that the pods serve Restate on the port named restate (else the first port, else 9080) at spec.restate.servicePath, that spec.restate.useHttp11 suits them, and that no NetworkPolicy shuts Restate out";
+}
+
+function attemptsFor(error: unknown): number {
+  if (error instanceof ApiError) return /exceeded quota|status unknown for quota/.test(error.message) ? Infinity : 1;
+  if (!(error instanceof RestateError)) return Infinity;
+  // A mesh that is still spreading routes can answer in HTTP/1.1 for a moment.
+  if (error.code === "META0014") return 4;
+  if (error.code && error.code !== "META0003") return 1;
+  return error.status >= 500 || [404, 408, 429].includes(error.status) ? Infinity : 1;
+}
+
+export async function apply(context: Context, step: Step): Promise<void> {
+  try {
+    await carryOut(context, step);
+  } catch (error) {
+    context.signal.throwIfAborted();
+    if (error instanceof StepFailed || !("target" in step || error instanceof ApiError)) throw error;
+    const message = messageOf(error).replace(/[.\s]+$/, "");
+    const cause =
+      "endpoint" in step
+        ? `Restate could not take ${step.endpoint.url}: ${message}${hintFor(error, step.endpoint)}`
+        : `could not ${step.summary}: ${message}`;
+    throw new StepFailed(cause, attemptsFor(error), { cause: error });
+  }
+}

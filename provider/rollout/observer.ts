@@ -1,0 +1,144 @@
+import { unlessAborted } from "../kubernetes/http";
+import { type EndpointSlice, type Kind, type Pod, typeOf } from "../kubernetes/objects";
+import type { Admin } from "../restate/admin";
+import { keyOf, type Target } from "../restate/target";
+import { type Holdings, readHoldings, USUAL_KINDS } from "./holdings";
+import { type DeploymentId, entryOf, isRunning } from "./ledger";
+import { emptyMemory, type Goal, type Observation, type Plan, type RestateView } from "./model";
+import { plan } from "./planner/plan";
+import type { Session } from "./session";
+
+/** How old Restate's answers may be, unless something is known to have changed since. */
+const MAX_AGE_MS = { acting: 1_000, looking: 5_000 };
+const WATCHED_KINDS: Kind[] = [
+  ...USUAL_KINDS,
+  "Pod",
+  "EndpointSlice",
+  "HorizontalPodAutoscaler",
+  "PodDisruptionBudget",
+];
+
+/** What is there, and what would be done about it. */
+export interface Look {
+  observation: Observation;
+  plan: Plan;
+}
+
+/** Throws if the holdings are not the caller's to act on. It runs on every observation. */
+export type Guard = (holdings: Holdings) => void;
+
+/** One deployment, seen with one goal in mind. Looking never writes. */
+export class Observer {
+  readonly memory = emptyMemory();
+  private admins = new Map<string, Admin>();
+  private scans = new Set<string>();
+  private changedRestateAt = -Infinity;
+  private wake?: () => void;
+  private hasChanged = false;
+  private unsubscribe?: (() => void)[];
+
+  constructor(
+    readonly session: Session,
+    readonly id: DeploymentId,
+    readonly goal: Goal,
+    private readonly guard?: Guard,
+  ) {}
+
+  async look(signal: AbortSignal): Promise<Look> {
+    for (;;) {
+      const observation = await unlessAborted(this.observe(), signal);
+      const planned = plan(this.goal, observation, this.memory);
+      const isInformed = [...planned.scans].every((target) => this.scans.has(target));
+      this.scans = isInformed ? planned.scans : new Set([...this.scans, ...planned.scans]);
+      if (isInformed) return { observation, plan: planned };
+    }
+  }
+
+  adminOf(target: string): Admin | undefined {
+    return this.admins.get(target);
+  }
+
+  /** From here on, only answers that Restate gives later will do. */
+  noteRestateChange(): void {
+    this.changedRestateAt = performance.now();
+  }
+
+  /** Watches the cluster until `stop`, so that `nextChange` can tell when to look again. */
+  start(): void {
+    const { namespace, name } = this.id;
+    this.unsubscribe = WATCHED_KINDS.map((kind) =>
+      this.session.store(typeOf(kind), namespace).subscribe(name, () => {
+        this.hasChanged = true;
+        this.wake?.();
+      }),
+    );
+  }
+
+  stop(): void {
+    for (const unsubscribe of this.unsubscribe ?? []) unsubscribe();
+  }
+
+  /** Restate has no watch, so this also returns when it is time to ask it again. */
+  async nextChange(signal: AbortSignal): Promise<void> {
+    if (this.hasChanged) return;
+    const pollMs = Math.min(
+      MAX_AGE_MS.acting,
+      ...[...this.scans].map((target) => this.admins.get(target)?.scanIntervalMs ?? Infinity),
+    );
+    let timer: NodeJS.Timeout | undefined;
+    const changed = new Promise<void>((resolve) => (timer = setTimeout((this.wake = resolve), pollMs)));
+    await unlessAborted(changed, signal).finally(() => clearTimeout(timer));
+  }
+
+  private async observe(): Promise<Observation> {
+    const { session, id, goal } = this;
+    this.hasChanged = false;
+    const readsPods = goal.kind === "up" && this.unsubscribe !== undefined;
+    const [holdings, pods, endpoints] = await Promise.all([
+      readHoldings(session, id, goal.kind === "sweep" ? undefined : goal.ownerUid),
+      readsPods ? session.store(typeOf("Pod"), id.namespace).ownedBy<Pod>(id.name) : [],
+      readsPods ? session.store(typeOf("EndpointSlice"), id.namespace).ownedBy<EndpointSlice>(id.name) : [],
+    ]);
+    this.guard?.(holdings);
+    this.admins = new Map([...this.targetsOf(holdings)].map(([key, target]) => [key, session.admin(target)]));
+    const views = await Promise.all(
+      [...this.admins].map(async ([key, admin]) => [key, await this.ask(key, admin, holdings)] as const),
+    );
+    return { ...holdings, id, now: session.cluster.now(), pods, endpoints, restate: new Map(views) };
+  }
+
+  /** For each Restate that a running version uses, the newest credentials that we have. */
+  private targetsOf({ stored, records }: Holdings): Map<string, Target> {
+    const { goal } = this;
+    const entries = (stored?.ledger.versions ?? []).toSorted((a, b) => a.turn - b.turn);
+    const rollbackTo = goal.kind === "up" ? goal.desired.inputs.spec.rollbackTo : undefined;
+    const unknown = [...records.values()].filter(({ identity }) => !stored || !entryOf(stored.ledger, identity.name));
+    const own = goal.kind === "up" ? goal.desired.target : goal.kind === "destroy" ? goal.target : undefined;
+    const needed = new Set([
+      ...entries.filter((entry) => isRunning(entry) || entry.failed || rollbackTo).map(({ target }) => target),
+      ...unknown.map(({ identity }) => identity.target),
+      ...(own && goal.kind === "up" ? [keyOf(own)] : []),
+    ]);
+    const known = [...unknown, ...entries.flatMap(({ name }) => records.get(name) ?? [])].map(
+      ({ identity, target }) => [identity.target, target] as const,
+    );
+    return new Map([...known, ...(own ? [[keyOf(own), own] as const] : [])].filter(([key]) => needed.has(key)));
+  }
+
+  private async ask(key: string, admin: Admin, { stored }: Holdings): Promise<RestateView> {
+    const now = performance.now();
+    const isActing = this.unsubscribe !== undefined;
+    // An answer from before the ledger's last change could undo another writer's work.
+    const ledgerSeenAt = stored
+      ? this.session.store(stored.object, this.id.namespace).seenAt(stored.object)
+      : -Infinity;
+    const answer = await admin.catalog(
+      Math.max(this.changedRestateAt, ledgerSeenAt, now - MAX_AGE_MS[isActing ? "acting" : "looking"]),
+    );
+    if (answer.outage || !this.scans.has(key)) return answer;
+    const isAboutToDelete =
+      isActing && (stored?.ledger.destroying ?? stored?.ledger.versions.some(({ retiring }) => retiring));
+    const maxAgeMs = isAboutToDelete ? 0 : isActing ? admin.scanIntervalMs : MAX_AGE_MS.looking;
+    return { ...answer, work: await admin.work(Math.max(this.changedRestateAt, now - maxAgeMs)) };
+  }
+}

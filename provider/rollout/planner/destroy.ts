@@ -1,0 +1,85 @@
+import { isRunning, type Ledger } from "../ledger";
+import type { DestroyGoal, Step, Verdict } from "../model";
+import { deleteStep } from "./converge";
+import { versionSteps } from "./objects";
+import { outageWait, type Progress } from "./promotion";
+import { deregisterStep, fallbackOf, releaseSteps } from "./retire";
+import { registrationOf, restateOf, type Situation } from "./situation";
+import { judge } from "./verdict";
+
+export interface Destruction extends Progress {
+  ledger: Ledger;
+  verdicts: Map<string, Verdict>;
+}
+
+function verdictsOf(situation: Situation): Map<string, Verdict> {
+  const { ledger } = situation;
+  const remaining = ledger.versions.filter(isRunning).filter((entry) => {
+    const isOut = restateOf(situation, entry).catalog && !registrationOf(situation, entry);
+    return !(isOut && (ledger.destroying ?? !entry.deploymentId));
+  });
+  return new Map(remaining.map((entry) => [entry.name, judge(situation, entry)]));
+}
+
+/** Objects first, then what they needed, and the ledger last. */
+function removalSteps(situation: Situation): Step[] {
+  const { objects, stored } = situation.observation;
+  if (objects.length > 0) return objects.map(deleteStep);
+  const releases = releaseSteps(situation, []);
+  return releases.length > 0 || !stored ? releases : [deleteStep(stored.object)];
+}
+
+function waitOrFail(situation: Situation, goal: DestroyGoal, verdicts: Map<string, Verdict>): Progress {
+  const { ledger, observation } = situation;
+  const held = ledger.versions.flatMap((entry) => {
+    const hold = verdicts.get(entry.name)?.hold;
+    return hold ? [{ entry, ...hold }] : [];
+  });
+  const busy = held.filter(({ reason }) => reason === "UnfinishedInvocations");
+  const silent = held.find(({ reason }) => reason === "RestateUnavailable");
+  if (silent) {
+    const outage = restateOf(situation, silent.entry).outage ?? { kind: "silent", message: silent.message };
+    const message = `${outage.message}. To destroy without it, set the provider's deleteUnreachable`;
+    const { patienceSeconds = Infinity } = outageWait(outage);
+    return {
+      wait: {
+        message,
+        progress: "restate",
+        patienceSeconds: Math.min(patienceSeconds, 120, Math.max(5, ledger.policy.drain.timeoutSeconds)),
+      },
+    };
+  }
+  const message = (busy.length > 0 ? busy : held).map(({ entry, message: why }) => `${entry.name}: ${why}`).join("\n");
+  const { timeoutSeconds } = ledger.policy.drain;
+  if (busy.length > 0 && observation.now >= goal.startedAt + timeoutSeconds * 1000) {
+    const wayOut = "Run destroy again later, or set PULUMI_RESTATE_FORCE_DELETE=true to abandon the work";
+    return {
+      failure: `work is unfinished after spec.restate.drain.timeoutSeconds (${timeoutSeconds} s).\n${message}.\n${wayOut}`,
+    };
+  }
+  return { wait: { message, progress: `work at ${observation.now}` } };
+}
+
+/** Nothing is removed until every version is free, so that a destroy which times out leaves all intact. */
+export function planDestruction(situation: Situation, goal: DestroyGoal): Destruction {
+  const verdicts = verdictsOf(situation);
+  const { ledger } = situation;
+  if ([...verdicts.values()].some(({ hold }) => hold)) {
+    const isUnderWay =
+      ledger.destroying && ledger.versions.some((entry) => isRunning(entry) && !verdicts.has(entry.name));
+    const revivals = ledger.versions
+      .filter(({ name }) => verdicts.get(name)?.unfinished)
+      .flatMap((entry) => versionSteps(situation, entry));
+    return {
+      ledger: { ...ledger, destroying: isUnderWay ? true : undefined },
+      verdicts,
+      steps: revivals,
+      ...waitOrFail(situation, goal, verdicts),
+    };
+  }
+  const registered = ledger.versions.filter((entry) => registrationOf(situation, entry));
+  const oldest = registered.filter((entry) => !fallbackOf(situation, entry));
+  const steps =
+    registered.length > 0 ? oldest.flatMap((entry) => deregisterStep(situation, entry)) : removalSteps(situation);
+  return { ledger: { ...ledger, destroying: true }, verdicts, steps };
+}

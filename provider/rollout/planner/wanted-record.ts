@@ -1,0 +1,45 @@
+import { pick } from "es-toolkit";
+import { keyOf } from "../../restate/target";
+import type { Inputs } from "../../spec/inputs";
+import { parseInputs } from "../../spec/validate";
+import { variablesOf } from "../desired";
+import type { VersionEntry } from "../ledger";
+import { renderManifests } from "../manifests";
+import type { VersionRecord } from "../record";
+import { rolloutOf, type Situation } from "./situation";
+
+/** The record that a version should have. Manifests are rendered once, and no later release renders them again. */
+export function recordOf(situation: Situation, entry: VersionEntry): VersionRecord | undefined {
+  const stored = situation.observation.records.get(entry.name);
+  const rollout = rolloutOf(situation);
+  if (entry !== rollout?.wanted) return stored;
+  const { desired } = rollout.goal;
+  const { inputs, marked, sources, secretDigest } = desired;
+  if (inputs.spec.rollbackTo) {
+    return (
+      stored && {
+        ...stored,
+        rollbackInputs: marked,
+        target: keyOf(desired.target) === entry.target ? desired.target : stored.target,
+      }
+    );
+  }
+  return {
+    identity: pick(entry, ["name", "fingerprint", "revision", "url", "target", "images", "createdAt", "changeCause"]),
+    inputs: marked,
+    secretDigest,
+    target: desired.target,
+    manifests:
+      stored?.manifests ??
+      renderManifests({ inputs, version: entry.name, variables: variablesOf(desired, entry.name), sources }),
+  };
+}
+
+const parsed = new WeakMap<object, Inputs>();
+
+/** The inputs that the version was made from. Under `rollbackTo` they are not the program's. */
+export function inputsOf({ inputs: { value } }: VersionRecord): Inputs {
+  const inputs = parsed.get(value) ?? parseInputs(value);
+  parsed.set(value, inputs);
+  return inputs;
+}

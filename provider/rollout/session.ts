@@ -1,0 +1,44 @@
+import { setMaxListeners } from "node:events";
+import { Cluster } from "../kubernetes/cluster";
+import type { ClusterSettings } from "../kubernetes/kubeconfig";
+import { type ObjectType } from "../kubernetes/objects";
+import { Store } from "../kubernetes/store";
+import { Admin } from "../restate/admin";
+import { keyOf, type Target } from "../restate/target";
+
+/** What all deployments of one run share: connections, watches, port-forwards and Restate's answers. */
+export class Session {
+  private connected?: Cluster;
+  private readonly stores = new Map<string, Store>();
+  private readonly admins = new Map<string, Admin>();
+  private readonly closer = new AbortController();
+
+  constructor(private readonly settings: ClusterSettings) {
+    setMaxListeners(0, this.closer.signal);
+  }
+
+  /** The kubeconfig is read on first use, since the same run may have yet to write it. */
+  get cluster(): Cluster {
+    return (this.connected ??= new Cluster(this.settings));
+  }
+
+  store({ apiVersion, kind }: ObjectType, namespace: string): Store {
+    const key = `${kind}/${namespace}`;
+    const store = this.stores.get(key) ?? new Store(this.cluster, { apiVersion, kind, namespace }, this.closer.signal);
+    this.stores.set(key, store);
+    return store;
+  }
+
+  admin(target: Target): Admin {
+    const key = JSON.stringify([keyOf(target), target.token, target.caCertificate]);
+    const admin = this.admins.get(key) ?? new Admin(this.cluster, target);
+    this.admins.set(key, admin);
+    return admin;
+  }
+
+  close(): void {
+    this.closer.abort();
+    for (const admin of this.admins.values()) admin.close();
+    this.connected?.close();
+  }
+}
