@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { ALWAYS_SECRET } from "../../provider/spec/inputs";
+import { ALWAYS_SECRET } from "../../provider/spec/secrets";
 import { DEPLOYMENT_TYPE } from "../../provider/spec/names";
 import { inRoot } from "../../scripts/paths";
 import { KUBERNETES_MODULE } from "../../scripts/schema/kubernetes";

@@ -3656,6 +3656,8 @@ type RestateDeploymentSpec struct {
 	Replicas *int `pulumi:"replicas"`
 	// Required. How versions are registered, drained and retired.
 	Restate RestateSpec `pulumi:"restate"`
+	// Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+	Retains []RetainedObject `pulumi:"retains"`
 	// How many retired versions are kept, with no pods, for rollback. Default: 10.
 	RevisionHistoryLimit *int `pulumi:"revisionHistoryLimit"`
 	// Serves a retained revision, with the configuration that it had, for as long as this is set. Default: the template is served.
@@ -3704,6 +3706,8 @@ type RestateDeploymentSpecArgs struct {
 	Replicas pulumi.IntPtrInput `pulumi:"replicas"`
 	// Required. How versions are registered, drained and retired.
 	Restate RestateSpecInput `pulumi:"restate"`
+	// Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+	Retains RetainedObjectArrayInput `pulumi:"retains"`
 	// How many retired versions are kept, with no pods, for rollback. Default: 10.
 	RevisionHistoryLimit pulumi.IntPtrInput `pulumi:"revisionHistoryLimit"`
 	// Serves a retained revision, with the configuration that it had, for as long as this is set. Default: the template is served.
@@ -3851,6 +3855,11 @@ func (o RestateDeploymentSpecOutput) Replicas() pulumi.IntPtrOutput {
 // Required. How versions are registered, drained and retired.
 func (o RestateDeploymentSpecOutput) Restate() RestateSpecOutput {
 	return o.ApplyT(func(v RestateDeploymentSpec) RestateSpec { return v.Restate }).(RestateSpecOutput)
+}
+
+// Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+func (o RestateDeploymentSpecOutput) Retains() RetainedObjectArrayOutput {
+	return o.ApplyT(func(v RestateDeploymentSpec) []RetainedObject { return v.Retains }).(RetainedObjectArrayOutput)
 }
 
 // How many retired versions are kept, with no pods, for rollback. Default: 10.
@@ -4020,6 +4029,16 @@ func (o RestateDeploymentSpecPtrOutput) Restate() RestateSpecPtrOutput {
 		}
 		return &v.Restate
 	}).(RestateSpecPtrOutput)
+}
+
+// Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+func (o RestateDeploymentSpecPtrOutput) Retains() RetainedObjectArrayOutput {
+	return o.ApplyT(func(v *RestateDeploymentSpec) []RetainedObject {
+		if v == nil {
+			return nil
+		}
+		return v.Retains
+	}).(RetainedObjectArrayOutput)
 }
 
 // How many retired versions are kept, with no pods, for rollback. Default: 10.
@@ -4454,6 +4473,139 @@ func (o RestateSpecPtrOutput) WaitForRetirementSeconds() pulumi.IntPtrOutput {
 		}
 		return v.WaitForRetirementSeconds
 	}).(pulumi.IntPtrOutput)
+}
+
+type RetainedObject struct {
+	// The object's API version, such as `v1`.
+	ApiVersion string `pulumi:"apiVersion"`
+	// The object's kind, such as `ServiceAccount`.
+	Kind string `pulumi:"kind"`
+	// The object's name.
+	Name string `pulumi:"name"`
+	// The object's namespace. Default: none, for a cluster-wide object.
+	Namespace *string `pulumi:"namespace"`
+	// The object's UID. Another object of the same name is never deleted.
+	Uid string `pulumi:"uid"`
+}
+
+// RetainedObjectInput is an input type that accepts RetainedObjectArgs and RetainedObjectOutput values.
+// You can construct a concrete instance of `RetainedObjectInput` via:
+//
+//	RetainedObjectArgs{...}
+type RetainedObjectInput interface {
+	pulumi.Input
+
+	ToRetainedObjectOutput() RetainedObjectOutput
+	ToRetainedObjectOutputWithContext(context.Context) RetainedObjectOutput
+}
+
+type RetainedObjectArgs struct {
+	// The object's API version, such as `v1`.
+	ApiVersion pulumi.StringInput `pulumi:"apiVersion"`
+	// The object's kind, such as `ServiceAccount`.
+	Kind pulumi.StringInput `pulumi:"kind"`
+	// The object's name.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The object's namespace. Default: none, for a cluster-wide object.
+	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
+	// The object's UID. Another object of the same name is never deleted.
+	Uid pulumi.StringInput `pulumi:"uid"`
+}
+
+func (RetainedObjectArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*RetainedObject)(nil)).Elem()
+}
+
+func (i RetainedObjectArgs) ToRetainedObjectOutput() RetainedObjectOutput {
+	return i.ToRetainedObjectOutputWithContext(context.Background())
+}
+
+func (i RetainedObjectArgs) ToRetainedObjectOutputWithContext(ctx context.Context) RetainedObjectOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RetainedObjectOutput)
+}
+
+// RetainedObjectArrayInput is an input type that accepts RetainedObjectArray and RetainedObjectArrayOutput values.
+// You can construct a concrete instance of `RetainedObjectArrayInput` via:
+//
+//	RetainedObjectArray{ RetainedObjectArgs{...} }
+type RetainedObjectArrayInput interface {
+	pulumi.Input
+
+	ToRetainedObjectArrayOutput() RetainedObjectArrayOutput
+	ToRetainedObjectArrayOutputWithContext(context.Context) RetainedObjectArrayOutput
+}
+
+type RetainedObjectArray []RetainedObjectInput
+
+func (RetainedObjectArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]RetainedObject)(nil)).Elem()
+}
+
+func (i RetainedObjectArray) ToRetainedObjectArrayOutput() RetainedObjectArrayOutput {
+	return i.ToRetainedObjectArrayOutputWithContext(context.Background())
+}
+
+func (i RetainedObjectArray) ToRetainedObjectArrayOutputWithContext(ctx context.Context) RetainedObjectArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RetainedObjectArrayOutput)
+}
+
+type RetainedObjectOutput struct{ *pulumi.OutputState }
+
+func (RetainedObjectOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*RetainedObject)(nil)).Elem()
+}
+
+func (o RetainedObjectOutput) ToRetainedObjectOutput() RetainedObjectOutput {
+	return o
+}
+
+func (o RetainedObjectOutput) ToRetainedObjectOutputWithContext(ctx context.Context) RetainedObjectOutput {
+	return o
+}
+
+// The object's API version, such as `v1`.
+func (o RetainedObjectOutput) ApiVersion() pulumi.StringOutput {
+	return o.ApplyT(func(v RetainedObject) string { return v.ApiVersion }).(pulumi.StringOutput)
+}
+
+// The object's kind, such as `ServiceAccount`.
+func (o RetainedObjectOutput) Kind() pulumi.StringOutput {
+	return o.ApplyT(func(v RetainedObject) string { return v.Kind }).(pulumi.StringOutput)
+}
+
+// The object's name.
+func (o RetainedObjectOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v RetainedObject) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The object's namespace. Default: none, for a cluster-wide object.
+func (o RetainedObjectOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v RetainedObject) *string { return v.Namespace }).(pulumi.StringPtrOutput)
+}
+
+// The object's UID. Another object of the same name is never deleted.
+func (o RetainedObjectOutput) Uid() pulumi.StringOutput {
+	return o.ApplyT(func(v RetainedObject) string { return v.Uid }).(pulumi.StringOutput)
+}
+
+type RetainedObjectArrayOutput struct{ *pulumi.OutputState }
+
+func (RetainedObjectArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]RetainedObject)(nil)).Elem()
+}
+
+func (o RetainedObjectArrayOutput) ToRetainedObjectArrayOutput() RetainedObjectArrayOutput {
+	return o
+}
+
+func (o RetainedObjectArrayOutput) ToRetainedObjectArrayOutputWithContext(ctx context.Context) RetainedObjectArrayOutput {
+	return o
+}
+
+func (o RetainedObjectArrayOutput) Index(i pulumi.IntInput) RetainedObjectOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) RetainedObject {
+		return vs[0].([]RetainedObject)[vs[1].(int)]
+	}).(RetainedObjectOutput)
 }
 
 type RollbackTo struct {
@@ -5799,6 +5951,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*RestateDeploymentSpecPtrInput)(nil)).Elem(), RestateDeploymentSpecArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RestateSpecInput)(nil)).Elem(), RestateSpecArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RestateSpecPtrInput)(nil)).Elem(), RestateSpecArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RetainedObjectInput)(nil)).Elem(), RetainedObjectArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RetainedObjectArrayInput)(nil)).Elem(), RetainedObjectArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RollbackToInput)(nil)).Elem(), RollbackToArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RollbackToPtrInput)(nil)).Elem(), RollbackToArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*RollingUpdateInput)(nil)).Elem(), RollingUpdateArgs{})
@@ -5857,6 +6011,8 @@ func init() {
 	pulumi.RegisterOutputType(RestateDeploymentSpecPtrOutput{})
 	pulumi.RegisterOutputType(RestateSpecOutput{})
 	pulumi.RegisterOutputType(RestateSpecPtrOutput{})
+	pulumi.RegisterOutputType(RetainedObjectOutput{})
+	pulumi.RegisterOutputType(RetainedObjectArrayOutput{})
 	pulumi.RegisterOutputType(RollbackToOutput{})
 	pulumi.RegisterOutputType(RollbackToPtrOutput{})
 	pulumi.RegisterOutputType(RollingUpdateOutput{})

@@ -446,6 +446,10 @@ export interface RestateDeploymentSpecArgs {
      */
     restate?: pulumi.Input<inputs.RestateSpecArgs | undefined>;
     /**
+     * Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+     */
+    retains?: pulumi.Input<pulumi.Input<inputs.RetainedObjectArgs>[] | undefined>;
+    /**
      * How many retired versions are kept, with no pods, for rollback. Default: 10.
      */
     revisionHistoryLimit?: pulumi.Input<number | undefined>;
@@ -524,6 +528,29 @@ export interface RestateSpecArgs {
      * How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
      */
     waitForRetirementSeconds?: pulumi.Input<number | undefined>;
+}
+
+export interface RetainedObjectArgs {
+    /**
+     * The object's API version, such as `v1`.
+     */
+    apiVersion: pulumi.Input<string>;
+    /**
+     * The object's kind, such as `ServiceAccount`.
+     */
+    kind: pulumi.Input<string>;
+    /**
+     * The object's name.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * The object's namespace. Default: none, for a cluster-wide object.
+     */
+    namespace?: pulumi.Input<string | undefined>;
+    /**
+     * The object's UID. Another object of the same name is never deleted.
+     */
+    uid: pulumi.Input<string>;
 }
 
 export interface RollbackToArgs {

@@ -233,6 +233,10 @@ export interface RestateDeploymentSpec {
      */
     restate: outputs.RestateSpec;
     /**
+     * Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+     */
+    retains?: outputs.RetainedObject[];
+    /**
      * How many retired versions are kept, with no pods, for rollback. Default: 10.
      */
     revisionHistoryLimit?: number;
@@ -311,6 +315,29 @@ export interface RestateSpec {
      * How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
      */
     waitForRetirementSeconds?: number;
+}
+
+export interface RetainedObject {
+    /**
+     * The object's API version, such as `v1`.
+     */
+    apiVersion: string;
+    /**
+     * The object's kind, such as `ServiceAccount`.
+     */
+    kind: string;
+    /**
+     * The object's name.
+     */
+    name: string;
+    /**
+     * The object's namespace. Default: none, for a cluster-wide object.
+     */
+    namespace?: string;
+    /**
+     * The object's UID. Another object of the same name is never deleted.
+     */
+    uid: string;
 }
 
 export interface RollbackTo {

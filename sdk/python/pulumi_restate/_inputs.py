@@ -57,6 +57,8 @@ __all__ = [
     'RestateDeploymentSpecArgsDict',
     'RestateSpecArgs',
     'RestateSpecArgsDict',
+    'RetainedObjectArgs',
+    'RetainedObjectArgsDict',
     'RollbackToArgs',
     'RollbackToArgsDict',
     'RollingUpdateArgs',
@@ -1959,6 +1961,10 @@ class RestateDeploymentSpecArgsDict(TypedDict):
     """
     The latest version's size. Default: 1. At 0 its pods stop, even with unfinished work, and a new version stays a candidate.
     """
+    retains: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['RetainedObjectArgsDict']]]]]
+    """
+    Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+    """
     revision_history_limit: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     How many retired versions are kept, with no pods, for rollback. Default: 10.
@@ -1992,6 +1998,7 @@ class RestateDeploymentSpecArgs:
                  paused: pulumi.Input[Optional[_builtins.bool]] = None,
                  progress_deadline_seconds: pulumi.Input[Optional[_builtins.int]] = None,
                  replicas: pulumi.Input[Optional[_builtins.int]] = None,
+                 retains: pulumi.Input[Optional[Sequence[pulumi.Input['RetainedObjectArgs']]]] = None,
                  revision_history_limit: pulumi.Input[Optional[_builtins.int]] = None,
                  rollback_to: pulumi.Input[Optional['RollbackToArgs']] = None,
                  selector: pulumi.Input[Optional['_kubernetes.LabelSelectorArgs']] = None,
@@ -2010,6 +2017,7 @@ class RestateDeploymentSpecArgs:
         :param pulumi.Input[_builtins.bool] paused: Whether a new version stays a candidate: running and checked by Restate, but given no calls. Default: false.
         :param pulumi.Input[_builtins.int] progress_deadline_seconds: How long a rollout may go without progress before it fails. Default: 600.
         :param pulumi.Input[_builtins.int] replicas: The latest version's size. Default: 1. At 0 its pods stop, even with unfinished work, and a new version stays a candidate.
+        :param pulumi.Input[Sequence[pulumi.Input['RetainedObjectArgs']]] retains: Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
         :param pulumi.Input[_builtins.int] revision_history_limit: How many retired versions are kept, with no pods, for rollback. Default: 10.
         :param pulumi.Input['RollbackToArgs'] rollback_to: Serves a retained revision, with the configuration that it had, for as long as this is set. Default: the template is served.
         :param pulumi.Input['_kubernetes.LabelSelectorArgs'] selector: A selector that matches the template's labels. Default: `restate.dev/owned-by=NAME`. A change makes a new version.
@@ -2039,6 +2047,8 @@ class RestateDeploymentSpecArgs:
             pulumi.set(__self__, "progress_deadline_seconds", progress_deadline_seconds)
         if replicas is not None:
             pulumi.set(__self__, "replicas", replicas)
+        if retains is not None:
+            pulumi.set(__self__, "retains", retains)
         if revision_history_limit is not None:
             pulumi.set(__self__, "revision_history_limit", revision_history_limit)
         if rollback_to is not None:
@@ -2203,6 +2213,18 @@ class RestateDeploymentSpecArgs:
     @replicas.setter
     def replicas(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "replicas", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def retains(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['RetainedObjectArgs']]]]:
+        """
+        Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+        """
+        return pulumi.get(self, "retains")
+
+    @retains.setter
+    def retains(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['RetainedObjectArgs']]]]):
+        pulumi.set(self, "retains", value)
 
     @_builtins.property
     @pulumi.getter(name="revisionHistoryLimit")
@@ -2539,6 +2561,111 @@ class RestateSpecArgs:
     @wait_for_retirement_seconds.setter
     def wait_for_retirement_seconds(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "wait_for_retirement_seconds", value)
+
+
+class RetainedObjectArgsDict(TypedDict):
+    api_version: pulumi.Input[_builtins.str]
+    """
+    The object's API version, such as `v1`.
+    """
+    kind: pulumi.Input[_builtins.str]
+    """
+    The object's kind, such as `ServiceAccount`.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The object's name.
+    """
+    uid: pulumi.Input[_builtins.str]
+    """
+    The object's UID. Another object of the same name is never deleted.
+    """
+    namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The object's namespace. Default: none, for a cluster-wide object.
+    """
+
+@pulumi.input_type
+class RetainedObjectArgs:
+    def __init__(__self__, *,
+                 api_version: pulumi.Input[_builtins.str],
+                 kind: pulumi.Input[_builtins.str],
+                 name: pulumi.Input[_builtins.str],
+                 uid: pulumi.Input[_builtins.str],
+                 namespace: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[_builtins.str] api_version: The object's API version, such as `v1`.
+        :param pulumi.Input[_builtins.str] kind: The object's kind, such as `ServiceAccount`.
+        :param pulumi.Input[_builtins.str] name: The object's name.
+        :param pulumi.Input[_builtins.str] uid: The object's UID. Another object of the same name is never deleted.
+        :param pulumi.Input[_builtins.str] namespace: The object's namespace. Default: none, for a cluster-wide object.
+        """
+        pulumi.set(__self__, "api_version", api_version)
+        pulumi.set(__self__, "kind", kind)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "uid", uid)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+
+    @_builtins.property
+    @pulumi.getter(name="apiVersion")
+    def api_version(self) -> pulumi.Input[_builtins.str]:
+        """
+        The object's API version, such as `v1`.
+        """
+        return pulumi.get(self, "api_version")
+
+    @api_version.setter
+    def api_version(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "api_version", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def kind(self) -> pulumi.Input[_builtins.str]:
+        """
+        The object's kind, such as `ServiceAccount`.
+        """
+        return pulumi.get(self, "kind")
+
+    @kind.setter
+    def kind(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "kind", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The object's name.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def uid(self) -> pulumi.Input[_builtins.str]:
+        """
+        The object's UID. Another object of the same name is never deleted.
+        """
+        return pulumi.get(self, "uid")
+
+    @uid.setter
+    def uid(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "uid", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The object's namespace. Default: none, for a cluster-wide object.
+        """
+        return pulumi.get(self, "namespace")
+
+    @namespace.setter
+    def namespace(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "namespace", value)
 
 
 class RollbackToArgsDict(TypedDict):

@@ -31,6 +31,7 @@ __all__ = [
     'Register',
     'RestateDeploymentSpec',
     'RestateSpec',
+    'RetainedObject',
     'RollbackTo',
     'RollingUpdate',
     'ServiceOptions',
@@ -722,6 +723,7 @@ class RestateDeploymentSpec(dict):
                  paused: Optional[_builtins.bool] = None,
                  progress_deadline_seconds: Optional[_builtins.int] = None,
                  replicas: Optional[_builtins.int] = None,
+                 retains: Optional[Sequence['outputs.RetainedObject']] = None,
                  revision_history_limit: Optional[_builtins.int] = None,
                  rollback_to: Optional['outputs.RollbackTo'] = None,
                  selector: Optional['_kubernetes.outputs.LabelSelector'] = None,
@@ -740,6 +742,7 @@ class RestateDeploymentSpec(dict):
         :param _builtins.bool paused: Whether a new version stays a candidate: running and checked by Restate, but given no calls. Default: false.
         :param _builtins.int progress_deadline_seconds: How long a rollout may go without progress before it fails. Default: 600.
         :param _builtins.int replicas: The latest version's size. Default: 1. At 0 its pods stop, even with unfinished work, and a new version stays a candidate.
+        :param Sequence['RetainedObject'] retains: Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
         :param _builtins.int revision_history_limit: How many retired versions are kept, with no pods, for rollback. Default: 10.
         :param 'RollbackTo' rollback_to: Serves a retained revision, with the configuration that it had, for as long as this is set. Default: the template is served.
         :param '_kubernetes.LabelSelector' selector: A selector that matches the template's labels. Default: `restate.dev/owned-by=NAME`. A change makes a new version.
@@ -769,6 +772,8 @@ class RestateDeploymentSpec(dict):
             pulumi.set(__self__, "progress_deadline_seconds", progress_deadline_seconds)
         if replicas is not None:
             pulumi.set(__self__, "replicas", replicas)
+        if retains is not None:
+            pulumi.set(__self__, "retains", retains)
         if revision_history_limit is not None:
             pulumi.set(__self__, "revision_history_limit", revision_history_limit)
         if rollback_to is not None:
@@ -881,6 +886,14 @@ class RestateDeploymentSpec(dict):
         The latest version's size. Default: 1. At 0 its pods stop, even with unfinished work, and a new version stays a candidate.
         """
         return pulumi.get(self, "replicas")
+
+    @_builtins.property
+    @pulumi.getter
+    def retains(self) -> Optional[Sequence['outputs.RetainedObject']]:
+        """
+        Objects that the pods need and that Pulumi leaves behind (`retainOnDelete`). Each is deleted once no running version lists it, unless it is annotated `pulumi.restate.dev/keep=true`. Default: none.
+        """
+        return pulumi.get(self, "retains")
 
     @_builtins.property
     @pulumi.getter(name="revisionHistoryLimit")
@@ -1120,6 +1133,86 @@ class RestateSpec(dict):
         How long `up` stays to see old versions retired; running out is no error. Default: 0, which leaves them to a later `up` or sweep.
         """
         return pulumi.get(self, "wait_for_retirement_seconds")
+
+
+@pulumi.output_type
+class RetainedObject(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "apiVersion":
+            suggest = "api_version"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in RetainedObject. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        RetainedObject.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        RetainedObject.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 api_version: _builtins.str,
+                 kind: _builtins.str,
+                 name: _builtins.str,
+                 uid: _builtins.str,
+                 namespace: Optional[_builtins.str] = None):
+        """
+        :param _builtins.str api_version: The object's API version, such as `v1`.
+        :param _builtins.str kind: The object's kind, such as `ServiceAccount`.
+        :param _builtins.str name: The object's name.
+        :param _builtins.str uid: The object's UID. Another object of the same name is never deleted.
+        :param _builtins.str namespace: The object's namespace. Default: none, for a cluster-wide object.
+        """
+        pulumi.set(__self__, "api_version", api_version)
+        pulumi.set(__self__, "kind", kind)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "uid", uid)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+
+    @_builtins.property
+    @pulumi.getter(name="apiVersion")
+    def api_version(self) -> _builtins.str:
+        """
+        The object's API version, such as `v1`.
+        """
+        return pulumi.get(self, "api_version")
+
+    @_builtins.property
+    @pulumi.getter
+    def kind(self) -> _builtins.str:
+        """
+        The object's kind, such as `ServiceAccount`.
+        """
+        return pulumi.get(self, "kind")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The object's name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def uid(self) -> _builtins.str:
+        """
+        The object's UID. Another object of the same name is never deleted.
+        """
+        return pulumi.get(self, "uid")
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> Optional[_builtins.str]:
+        """
+        The object's namespace. Default: none, for a cluster-wide object.
+        """
+        return pulumi.get(self, "namespace")
 
 
 @pulumi.output_type

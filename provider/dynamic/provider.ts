@@ -1,0 +1,132 @@
+import type { dynamic } from "@pulumi/pulumi";
+import { isPlainObject, omit } from "es-toolkit";
+import { stringify } from "safe-stable-stringify";
+import { check as checkInputs } from "../resource/check";
+import { type Call, PartialFailure, Provider } from "../resource/context";
+import { deploy } from "../resource/deploy";
+import { destroy } from "../resource/destroy";
+import { diff as diffInputs } from "../resource/diff";
+import type { Intent } from "../resource/goal";
+import { preview } from "../resource/preview";
+import { read as readState } from "../resource/read";
+import { decodeState, inputsIn } from "../resource/state";
+import { problemsWith } from "../spec/problems";
+import { providerSettings } from "../spec/settings";
+import { hasUnknown, type Marked, type Path, type Properties, UNKNOWN, withoutNulls } from "../spec/values";
+
+// What the closure in users' state calls, as `pulumi-restate/dynamic/provider`. These names are permanent.
+
+/** What the engine tells a plugin but not a dynamic provider, so the constructor passes it among the inputs. */
+export interface Context {
+  urn: string;
+  name: string;
+  secrets: Path[];
+  ignoreChanges: string[];
+}
+
+interface Props extends Properties {
+  settings?: Properties;
+  __context: Context;
+  __provider: string;
+}
+
+const providers = new Map<string, Provider>();
+
+function callFor({ settings = {}, __context: { urn, name } }: Props): Call {
+  const key = stringify(settings);
+  const provider = providers.get(key) ?? new Provider(settings);
+  providers.set(key, provider);
+  const print = (prefix: string) => (message: string) => console.log(message.replaceAll(/^/gm, `${prefix}${name}: `));
+  // There is no status line here, and no word of cancellation.
+  return {
+    provider,
+    urn,
+    reporter: { status: () => undefined, info: print(""), warn: print("warning: ") },
+    signal: new AbortController().signal,
+  };
+}
+
+function marked(props: Partial<Props>): Marked {
+  return { value: omit(props, ["settings", "__context", "__provider"]), secrets: props.__context?.secrets ?? [] };
+}
+
+function stored({ value }: Marked, { settings, __context, __provider }: Props): Props {
+  return { ...value, ...withoutNulls({ settings }), __context, __provider };
+}
+
+function intentOf(news: Props, olds?: Props): Intent {
+  return {
+    inputs: inputsIn(marked(news)),
+    state: olds && decodeState(marked(olds)),
+    ignoreChanges: news.__context.ignoreChanges,
+  };
+}
+
+export async function check(olds: Partial<Props>, news: Props): Promise<dynamic.CheckResult> {
+  const failures = problemsWith(providerSettings, withoutNulls(news.settings ?? {})).map(({ property, reason }) => ({
+    property: `settings.${property}`,
+    reason,
+  }));
+  if (failures.length > 0 || hasUnknown([news.settings, news.__context])) return { inputs: news, failures };
+  const call = callFor(news);
+  const { inputs, problems } = await checkInputs(call, {
+    name: news.__context.name,
+    olds: marked(olds),
+    news: marked(news),
+  });
+  const checked = stored(inputs, { ...news, __context: { ...news.__context, secrets: inputs.secrets } });
+  // Create is not called in preview, so the first rollout is told here.
+  if (problems.length === 0 && !olds.__context) await preview(call, intentOf(checked));
+  return { inputs: checked, failures: problems };
+}
+
+export async function diff(id: string, olds: Props, news: Props): Promise<dynamic.DiffResult> {
+  if (hasUnknown([news.settings, news.__context])) return { changes: true };
+  const call = callFor(news);
+  const identifiers = [olds, news].map(({ settings }) =>
+    isPlainObject(settings) ? settings.clusterIdentifier : undefined,
+  );
+  if (identifiers[0] !== identifiers[1] && identifiers.every((identifier) => identifier && identifier !== UNKNOWN))
+    return { changes: true, replaces: ["settings"] };
+  const intent = intentOf(news, olds);
+  const { changes, replaces, isDue } = await diffInputs(call, {
+    id,
+    state: marked(olds),
+    inputs: intent.inputs,
+    ignoreChanges: news.__context.ignoreChanges,
+  });
+  if (changes.length > 0 || isDue) await preview(call, replaces.length > 0 ? intentOf(news) : intent);
+  const hasNewSettings = stringify(olds.settings) !== stringify(news.settings);
+  return { changes: changes.length > 0 || isDue || hasNewSettings, replaces: replaces.length > 0 ? ["metadata"] : [] };
+}
+
+async function deployed(news: Props, olds?: Props): Promise<{ id: string; outs: Props }> {
+  try {
+    const { id, state } = await deploy(callFor(news), intentOf(news, olds));
+    return { id, outs: stored(state, news) };
+  } catch (error) {
+    if (!(error instanceof PartialFailure)) throw error;
+    throw Object.assign(new Error(error.message), {
+      id: error.id,
+      properties: stored(error.state, news),
+      reasons: [error.message],
+    });
+  }
+}
+
+export function create(inputs: Props): Promise<dynamic.CreateResult> {
+  return deployed(inputs);
+}
+
+export function update(_id: string, olds: Props, news: Props): Promise<dynamic.UpdateResult> {
+  return deployed(news, olds);
+}
+
+export async function read(id: string, props: Props): Promise<dynamic.ReadResult> {
+  const found = await readState(callFor(props), { id, state: marked(props) });
+  return found ? { id, props: stored(found.state, props) } : {};
+}
+
+export function remove(id: string, props: Props): Promise<void> {
+  return destroy(callFor(props), { id, state: marked(props) });
+}

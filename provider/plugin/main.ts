@@ -1,0 +1,28 @@
+import { readFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { join } from "node:path";
+import type * as constructModule from "./construct";
+import { loadBundle } from "./load-bundle";
+import type * as serverModule from "./server";
+
+// The engine waits for the port, so it is printed before anything large is loaded.
+
+const engineAddress = process.argv.slice(2).findLast((argument) => /:\d+$/.test(argument) && !argument.includes("//"));
+if (!engineAddress) {
+  console.error("This is a Pulumi plugin, which Pulumi starts. For the command line, run pulumi-restate.");
+  process.exit(1);
+}
+
+const listener = createServer({ noDelay: true }).listen(0, "127.0.0.1", () => {
+  console.log(String((listener.address() as AddressInfo).port));
+  const plugin = (loadBundle("server.js") as typeof serverModule).startPlugin(engineAddress, {
+    schema: () => readFileSync(join(__dirname, "schema.json"), "utf8"),
+    construct: (request, context) => (loadBundle("construct.js") as typeof constructModule).construct(request, context),
+  });
+  listener.on("connection", (socket) => plugin.accept(socket));
+  // The pause lets the last answers leave, since they carry the state to save.
+  process.on(
+    "SIGINT",
+    () => void plugin.cancel().then((hadCalls) => setTimeout(() => process.exit(0), hadCalls ? 100 : 0)),
+  );
+});

@@ -1,0 +1,84 @@
+import { isEqual, isPlainObject } from "es-toolkit";
+import { hasStatus } from "../kubernetes/cluster";
+import { ClusterUnreachable } from "../kubernetes/kubeconfig";
+import type { Problem } from "../spec/problems";
+import { ALWAYS_SECRET, redact, secretTexts, tidySecrets } from "../spec/secrets";
+import { validateInputs } from "../spec/validate";
+import { childrenOf, formatPath, type Marked, type Properties, UNKNOWN, valueAt } from "../spec/values";
+import { type Call, discreetly } from "./context";
+import { dryRun } from "./dry-run";
+
+export interface CheckRequest {
+  /** The Pulumi resource's name. */
+  name: string;
+  olds: Marked;
+  news: Marked;
+}
+
+export interface CheckResponse {
+  inputs: Marked;
+  problems: Problem[];
+}
+
+/** No tag, or one that by custom moves on. */
+const MUTABLE_IMAGE =
+  /^([^@]*\/)?[^:@/]+(:(latest|main|master|dev|develop|stable|edge|nightly|prod|production|staging))?$/;
+
+function defaultNamespace({ provider }: Call): string {
+  try {
+    return provider.settings.namespace ?? provider.session.cluster.defaultNamespace;
+  } catch (error) {
+    if (error instanceof ClusterUnreachable) return "default";
+    throw error;
+  }
+}
+
+/** A default is taken once, so that neither an alias nor another kubeconfig context replaces the resource. */
+function withIdentity(call: Call, { name, olds, news }: CheckRequest): Properties {
+  const metadata = news.value.metadata ?? {};
+  if (!isPlainObject(metadata)) return news.value;
+  const settled = (field: string): unknown => metadata[field] ?? valueAt(olds.value, ["metadata", field]);
+  return {
+    ...news.value,
+    metadata: { ...metadata, name: settled("name") ?? name, namespace: settled("namespace") ?? defaultNamespace(call) },
+  };
+}
+
+function warnOfMutableImages({ reporter }: Call, before: Properties, after: Properties): void {
+  const path = ["spec", "template", "spec", "containers"];
+  const imagesIn = (inputs: Properties): unknown[] =>
+    childrenOf(valueAt(inputs, path)).map(([, container]) => valueAt(container, ["image"]));
+  const index = imagesIn(after).findIndex(
+    (image) => image !== UNKNOWN && MUTABLE_IMAGE.test(String(image)) && !imagesIn(before).includes(image),
+  );
+  if (index < 0) return;
+  reporter.warn(
+    `${formatPath([...path, index, "image"])} has a mutable tag. Pushing to it makes no new version, and a restarted pod may replay old work on new code. Use a digest, or a tag for each build`,
+  );
+}
+
+async function askApiServer({ provider, reporter, signal }: Call, inputs: Properties): Promise<Problem[]> {
+  try {
+    return await dryRun(provider.session.cluster, inputs, signal);
+  } catch (error) {
+    if (!(error instanceof ClusterUnreachable) && !hasStatus(error, 403)) throw error;
+    reporter.info(`Not checked: the manifests, by the API server's dry run. ${error.message}`);
+    return [];
+  }
+}
+
+export function check(call: Call, request: CheckRequest): Promise<CheckResponse> {
+  const value = withIdentity(call, request);
+  const present = ALWAYS_SECRET.filter((path) => ![undefined, null, UNKNOWN].includes(valueAt(value, path) as string));
+  const inputs = { value, secrets: tidySecrets([...request.news.secrets, ...present]) };
+  return discreetly(call, [inputs], async (discreet) => {
+    const own = validateInputs(value);
+    if (own.length > 0 || isEqual(value, request.olds.value)) return { inputs, problems: own };
+    warnOfMutableImages(discreet, request.olds.value, value);
+    const refused = await askApiServer(discreet, value);
+    return {
+      inputs,
+      problems: refused.map(({ property, reason }) => ({ property, reason: redact(reason, secretTexts(inputs)) })),
+    };
+  });
+}

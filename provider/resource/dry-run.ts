@@ -1,0 +1,96 @@
+import { ApiError, type Cluster, hasStatus } from "../kubernetes/cluster";
+import type { KubeObject } from "../kubernetes/objects";
+import { renderAutoscaler, renderBudget, renderManifests } from "../rollout/manifests";
+import type { Inputs } from "../spec/inputs";
+import { LABELS } from "../spec/names";
+import type { Problem } from "../spec/problems";
+import { parseInputs } from "../spec/validate";
+import { hasUnknown, mapChildren, type Properties, UNKNOWN, valueAt } from "../spec/values";
+
+/** An object to try, and the input that its `spec` comes from. */
+type Trial = [object: KubeObject, property: string];
+
+function trialsFor(inputs: Inputs): Trial[] {
+  const { metadata, spec } = inputs;
+  // Without `config`, so that the API server's paths are the user's own.
+  const manifests = renderManifests({
+    inputs: { metadata, spec: { ...spec, config: undefined } },
+    version: `${metadata.name}-0000000000`,
+    variables: {},
+    sources: [],
+  });
+  const { replicaSet } = manifests;
+  const labelled = {
+    ...replicaSet.metadata,
+    labels: { ...metadata.labels, [LABELS.ownedBy]: metadata.name },
+    annotations: metadata.annotations,
+  };
+  return [
+    [{ ...replicaSet, metadata: labelled }, "spec"],
+    ...(["autoscaling", "latestAutoscaling"] as const).flatMap((field): Trial[] =>
+      spec[field] ? [[renderAutoscaler(manifests, spec[field]), `spec.${field}`]] : [],
+    ),
+    ...(spec.disruptionBudget
+      ? [[renderBudget(manifests, spec.disruptionBudget), "spec.disruptionBudget"] as Trial]
+      : []),
+  ];
+}
+
+function problemsIn(error: ApiError, property: string): Problem[] {
+  const inputPath = (field: string): string => field.replace(/^spec\b/, property);
+  const unknownFields = [...error.message.matchAll(/unknown field "([^"]+)"/g)].map(([, field = ""]) => ({
+    property: inputPath(field),
+    reason: "is not a field that this cluster knows. Check its spelling, and where it belongs",
+  }));
+  const causes = error.causes.map(({ field = "spec", message = "" }) => ({
+    property: inputPath(field),
+    reason: `is refused by the API server: ${message}`,
+  }));
+  const problems = [...unknownFields, ...causes];
+  return problems.length > 0
+    ? problems
+    : [
+        {
+          property: property === "spec" ? "spec.template" : property,
+          reason: `is refused by the API server: ${error.message}`,
+        },
+      ];
+}
+
+function withoutUnknowns(value: unknown): unknown {
+  const known = mapChildren(value, (child) => (child === UNKNOWN ? undefined : withoutUnknowns(child)));
+  return Array.isArray(known) ? known.filter((item) => item !== undefined) : known;
+}
+
+/** With unknowns left out, only the template can be tried, and only its unknown fields mean anything. */
+function partialInputs(properties: Properties): Inputs {
+  const template = withoutUnknowns(valueAt(properties, ["spec", "template"]));
+  const namespace = valueAt(properties, ["metadata", "namespace"]);
+  return parseInputs({
+    metadata: { name: "unknown", namespace: namespace === UNKNOWN ? "default" : namespace },
+    spec: { template: template === UNKNOWN ? {} : template, restate: { register: { cluster: "unknown" } } },
+  });
+}
+
+/** What the API server would refuse. Rejects if it cannot be asked. */
+export async function dryRun(cluster: Cluster, properties: Properties, signal: AbortSignal): Promise<Problem[]> {
+  const isPartial = hasUnknown(properties);
+  const attempt = async ([object, property]: Trial): Promise<Problem[]> => {
+    try {
+      await cluster.create(object, { query: { dryRun: "All" }, signal });
+      return [];
+    } catch (error) {
+      // The namespace may be made by this very run. Any other validates the object as well.
+      if (hasStatus(error, 404) && object.metadata.namespace !== "default") {
+        return attempt([{ ...object, metadata: { ...object.metadata, namespace: "default" } }, property]);
+      }
+      if (hasStatus(error, 409) || (error instanceof ApiError && error.message.includes("quota"))) return [];
+      if (isPartial && hasStatus(error, 400, 422))
+        return error.message.includes("unknown field") ? problemsIn(error, property) : [];
+      if (hasStatus(error, 400, 422)) return problemsIn(error, property);
+      throw error;
+    }
+  };
+  const trials = trialsFor(isPartial ? partialInputs(properties) : parseInputs(properties));
+  return (await Promise.all(trials.map(attempt))).flat();
+}
