@@ -42,10 +42,10 @@ const placement = {
     ),
   labels: stringMap()
     .optional()
-    .describe("Labels for every object and pod. Default: none. A change makes a new version."),
+    .describe("Labels for the pods and every object but the namespace. Default: none. A change makes a new version."),
   annotations: stringMap()
     .optional()
-    .describe("Annotations for every object, but not the pods. Default: none. A change restarts nothing."),
+    .describe("Annotations for every object but the pods and the namespace. Default: none. A change restarts nothing."),
   podAnnotations: stringMap()
     .optional()
     .describe("Annotations for the pods. Default: none. A change makes a new version."),

@@ -3,6 +3,9 @@ import { dnsLabel, object } from "../../spec/fields";
 import { deploymentName } from "../../spec/inputs";
 import { podTemplate } from "../pod-template";
 
+export const DEFAULT_SCHEDULE = "*/5 * * * *";
+export const DEFAULT_IMAGE = "docker.io/library/node:22.22.3-slim";
+
 export const sweeperInputs = object("Sweeper", {
   namespaces: z
     .array(dnsLabel())
@@ -16,17 +19,18 @@ export const sweeperInputs = object("Sweeper", {
     ),
   schedule: z
     .string()
-    .trim()
     .regex(/^(@[a-z]+( \S+)?|\S+(\s+\S+){4})$/, {
       error: 'must be a cron schedule of five fields, such as "*/5 * * * *"',
     })
     .optional()
-    .describe("When a sweep starts, as a cron schedule. Default: `*/5 * * * *`. A sweep stays while anything drains."),
+    .describe(
+      "When a sweep starts, as a cron schedule. Default: every five minutes. A sweep stays while anything drains.",
+    ),
   image: z
     .string()
     .min(1, { error: "must name an image" })
     .optional()
-    .describe("An image with Node 22.19 or later on its PATH. Default: `node:22.20.0-alpine`."),
+    .describe(`An image with Node 22.19 or later on its PATH. Default: \`${DEFAULT_IMAGE}\`.`),
   name: deploymentName
     .optional()
     .describe("The name of the CronJob and its ServiceAccount. Default: the Pulumi resource's name."),

@@ -1,0 +1,37 @@
+import { mapValues } from "es-toolkit";
+import { deploymentOutputs } from "../../spec/outputs";
+import { valueAt } from "../../spec/values";
+import type { Created, Expansion } from "../child";
+import type { Application } from "./contract";
+import { deployment, DEPLOYMENT } from "./deployment";
+import { ingress, publicUrl, service } from "./exposure";
+import { account, accountName, roles } from "./identity";
+import { istio } from "./istio";
+import { namespace } from "./placement";
+import { podTemplateOf } from "./pod";
+import { networkPolicy } from "./security";
+import { claims } from "./volumes";
+
+export function expandApplication(app: Application, created: Created): Expansion {
+  const template = podTemplateOf(app);
+  const needs = [...account(app), ...roles(app, created), ...claims(app), ...networkPolicy(app, template)];
+  const first = namespace(app);
+  const rest = [
+    ...needs,
+    deployment(app, template, needs, created),
+    ...service(app, created),
+    ...ingress(app),
+    ...istio(app),
+  ];
+  return {
+    children: [
+      ...first,
+      ...rest.map((child) => ({ ...child, after: [...first.map(({ key }) => key), ...(child.after ?? [])] })),
+    ],
+    outputs: {
+      ...mapValues(deploymentOutputs.shape, (_, name) => valueAt(created, [DEPLOYMENT, name])),
+      serviceAccountName: accountName(app),
+      url: publicUrl(app, created),
+    },
+  };
+}

@@ -1,0 +1,49 @@
+import type { V1PodSpec } from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import { type Child, type Created, manifest, PATCH_FORCE } from "../child";
+import { grant } from "../roles";
+import { field, given, overlaid } from "../unknowns";
+import type { Application } from "./contract";
+
+export function accountName(app: Application): string {
+  return field(app.serviceAccount, "existing") ?? app.name;
+}
+
+export function podIdentity(app: Application): Partial<V1PodSpec> {
+  const { rules = [], clusterRules = [], serviceAccount } = app;
+  const withoutRules = field(serviceAccount, "existing") === undefined ? false : undefined;
+  return {
+    serviceAccountName: accountName(app),
+    automountServiceAccountToken:
+      field(serviceAccount, "mountToken") ??
+      given([rules, clusterRules], () => rules.length + clusterRules.length > 0 || withoutRules),
+  };
+}
+
+export function account(app: Application): Child[] {
+  // An account that is wholly unknown is taken to be one that is made: that is what is usually there.
+  if (app.serviceAccount?.existing !== undefined) return [];
+  const annotations = overlaid(PATCH_FORCE, field(app.serviceAccount, "annotations"));
+  return [
+    {
+      key: "account",
+      retain: "untilUnused",
+      ifTaken: {
+        property: "name",
+        reason:
+          "is taken by a ServiceAccount that this application did not make. Use that one through serviceAccount.existing, or choose another name",
+      },
+      ...manifest(app, ["v1", "ServiceAccount"], { metadata: { annotations } }),
+    },
+  ];
+}
+
+/** Any change makes a new role and binding, so a draining version keeps the permissions that it had. */
+export function roles(app: Application, created: Created): Child[] {
+  return [
+    { key: "role", namespace: app.namespace, rules: app.rules ?? [] },
+    { key: "cluster-role", namespace: undefined, rules: app.clusterRules ?? [] },
+  ]
+    .filter(({ rules }) => rules.length > 0)
+    .flatMap((scope) => grant(app, { ...scope, account: accountName(app) }, created))
+    .map((child) => ({ ...child, retain: "untilUnused", replaceOnChanges: ["*"] }));
+}

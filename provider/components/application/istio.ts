@@ -1,0 +1,108 @@
+import type { IGateway, IVirtualService } from "@kubernetes-models/istio/networking.istio.io/v1" with {
+  "resolution-mode": "import",
+};
+import type { IPeerAuthentication } from "@kubernetes-models/istio/security.istio.io/v1" with {
+  "resolution-mode": "import",
+};
+import type { ITelemetry } from "@kubernetes-models/istio/telemetry.istio.io/v1" with { "resolution-mode": "import" };
+import { RESTATE_PORT } from "../../spec/names";
+import { type Child, manifest, nameIsTaken } from "../child";
+import { field, given, joined, mapKnown } from "../unknowns";
+import type { Application } from "./contract";
+import { afterBackend, backend } from "./exposure";
+import type { Istio } from "./exposure-contract";
+import { allPods } from "./placement";
+
+type Spec<Object extends { spec?: unknown }> = NonNullable<Object["spec"]>;
+type Server = NonNullable<Spec<IGateway>["servers"]>[number];
+type Routes = NonNullable<Spec<IVirtualService>["tls"]>[number]["route"];
+
+function gateway({
+  hosts = [],
+  tlsSecretName,
+  sniRoutes,
+  gatewaySelector,
+  httpsRedirect = true,
+  requireClientCertificate,
+}: Istio): Spec<IGateway> {
+  const isSecure = tlsSecretName !== undefined;
+  const mode = given([requireClientCertificate], () => (requireClientCertificate ? "MUTUAL" : "SIMPLE"));
+  const http: Server = {
+    port: { number: 80, name: "http", protocol: "HTTP" },
+    hosts,
+    tls: isSecure ? { httpsRedirect } : undefined,
+  };
+  const https: Server = {
+    port: { number: 443, name: "https", protocol: "HTTPS" },
+    hosts,
+    tls: { mode, credentialName: tlsSecretName },
+  };
+  const passedThrough = given([sniRoutes], () => joined(...(sniRoutes ?? []).map((route) => field(route, "hosts"))));
+  const tls: Server = {
+    port: { number: 443, name: "tls", protocol: "TLS" },
+    hosts: passedThrough ?? [],
+    tls: { mode: "PASSTHROUGH" },
+  };
+  return {
+    selector: gatewaySelector ?? { istio: "ingressgateway" },
+    servers: [...(hosts.length > 0 ? [http] : []), ...(isSecure ? [https] : []), ...(passedThrough ? [tls] : [])],
+  };
+}
+
+function virtualService(app: Application, { hosts, port, sniRoutes = [] }: Istio): Spec<IVirtualService> {
+  const routeTo = (portName: string | undefined): Routes => {
+    const { name: host, port: number } = backend(app, portName);
+    return [{ destination: { host, port: { number } } }];
+  };
+  return {
+    gateways: [app.name],
+    hosts: given([sniRoutes], () => joined(hosts, ...sniRoutes.map((route) => field(route, "hosts")))),
+    http: hosts && [{ route: routeTo(port) }],
+    tls: joined(
+      mapKnown(sniRoutes, (route) => ({ match: [{ port: 443, sniHosts: route.hosts }], route: routeTo(route.port) })),
+    ),
+  };
+}
+
+function peerAuthentication(app: Application, mtls: Istio["mtls"]): Spec<IPeerAuthentication> {
+  const { restatePort = RESTATE_PORT } = app;
+  return given([mtls, restatePort], () => ({
+    selector: allPods(app),
+    mtls: { mode: mtls === "Permissive" ? "PERMISSIVE" : "STRICT" },
+    portLevelMtls: mtls === "StrictExceptRestate" ? { [restatePort]: { mode: "PERMISSIVE" } } : undefined,
+  }));
+}
+
+function telemetry(app: Application, tracing: Istio["tracing"]): Spec<ITelemetry> {
+  const provider = field(tracing, "provider");
+  const providers = provider === undefined ? undefined : [{ name: provider }];
+  return {
+    selector: allPods(app),
+    tracing: [{ providers, randomSamplingPercentage: field(tracing, "samplingPercentage") }],
+  };
+}
+
+export function meshLabels(app: Application): Record<string, string> {
+  return app.istio ? { "sidecar.istio.io/inject": "true" } : {};
+}
+
+export function istio(app: Application): Child[] {
+  const { istio: mesh = {} } = app;
+  const child = (key: string, group: string, kind: string, spec: object): Child => ({
+    key,
+    ifTaken: nameIsTaken(kind),
+    ...manifest(app, [`${group}.istio.io/v1`, kind], { spec: given([mesh], () => spec) }),
+  });
+  const routes = (): Child[] =>
+    [
+      child("gateway", "networking", "Gateway", gateway(mesh)),
+      child("virtual-service", "networking", "VirtualService", virtualService(app, mesh)),
+    ].map((route) => ({ ...route, after: afterBackend(app) }));
+  return [
+    ...(joined<unknown>(field(mesh, "hosts"), mesh.sniRoutes) ? routes() : []),
+    ...(mesh.mtls
+      ? [child("peer-authentication", "security", "PeerAuthentication", peerAuthentication(app, mesh.mtls))]
+      : []),
+    ...(mesh.tracing ? [child("telemetry", "telemetry", "Telemetry", telemetry(app, mesh.tracing))] : []),
+  ];
+}

@@ -1,0 +1,84 @@
+import { MANAGER, LABELS } from "../spec/names";
+import type { Problem } from "../spec/problems";
+import { type Path, type Properties, UNKNOWN, valueAt } from "../spec/values";
+import { overlaid } from "./unknowns";
+
+/** Names the component that made an object, so that one which outlived its place in the stack is known again. */
+export const COMPONENT_LABEL = "pulumi.restate.dev/component";
+
+/** One resource under a component. */
+export interface Child {
+  /** Ends the resource's name, so it is stored in users' stacks. */
+  key: string;
+  type: string;
+  inputs: Properties;
+  /** The keys of earlier children that must exist first. Only their outputs may be read. */
+  after?: string[];
+  /** Pulumi never deletes it. The RestateDeployment deletes an `untilUnused` child after the last version that lists it. */
+  retain?: "untilUnused" | "forever";
+  replaceOnChanges?: string[];
+  deleteBeforeReplace?: boolean;
+  ignoreChanges?: string[];
+  /** What to say if an object that this component did not make has the name. With none, that object serves. */
+  ifTaken?: Problem;
+}
+
+/** The outputs of the children that exist so far, by key. */
+export type Created = Record<string, unknown>;
+
+export interface Expansion {
+  children: Child[];
+  outputs: Properties;
+}
+
+/** An output that every such child has, once it exists. */
+export function outputOf(created: Created, key: string, path: Path): string {
+  return (valueAt(created, [key, ...path]) ?? UNKNOWN) as string;
+}
+
+export interface Owner {
+  name: string;
+  namespace: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+}
+
+export interface ObjectMetadata {
+  name?: string;
+  generateName?: string;
+  namespace?: string;
+  annotations?: Record<string, string>;
+}
+
+/** The type and inputs of a pulumi-kubernetes resource. Its name and namespace default to the owner's. */
+export function manifest(
+  owner: Owner,
+  [apiVersion, kind]: readonly [string, string],
+  { metadata = {}, ...body }: { metadata?: ObjectMetadata } & Properties,
+): Pick<Child, "type" | "inputs"> {
+  return {
+    type: `kubernetes:${apiVersion === "v1" ? "core/v1" : apiVersion}:${kind}`,
+    inputs: {
+      apiVersion,
+      kind,
+      metadata: {
+        ...(metadata.generateName === undefined && { name: owner.name }),
+        namespace: owner.namespace,
+        ...metadata,
+        labels: overlaid(owner.labels, { [LABELS.managedBy]: MANAGER, [COMPONENT_LABEL]: owner.name }),
+        annotations: overlaid(owner.annotations, metadata.annotations),
+      },
+      ...body,
+    },
+  };
+}
+
+export const nameIsTaken = (kind: string): Problem => ({
+  property: "name",
+  reason: `is taken by a ${kind} that this component did not make. Choose another name, or delete that ${kind}`,
+});
+
+/** Annotations that pulumi-kubernetes reads. */
+export const SKIP_AWAIT = { "pulumi.com/skipAwait": "true" };
+/** An object that comes back into the stack still has fields owned by its earlier self. */
+export const PATCH_FORCE = { "pulumi.com/patchForce": "true" };

@@ -1,0 +1,106 @@
+import type { V1PodTemplateSpec, V1PolicyRule } from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import * as z from "zod";
+import { type Problem, problemsWith } from "../../spec/problems";
+import { childrenOf, type Properties, valueAt } from "../../spec/values";
+import { type Child, type Created, type Expansion, manifest, nameIsTaken, outputOf } from "../child";
+import { merged, podTemplateShape, restricted, restrictedPod } from "../pod-template";
+import { grant } from "../roles";
+import { given } from "../unknowns";
+import { DEFAULT_IMAGE, DEFAULT_SCHEDULE, type Sweeper, sweeperInputs } from "./contract";
+import { PORT_FORWARD_RULES, SWEEP_RULES } from "./permissions";
+
+const SCRIPT_FOLDER = "/opt/pulumi-restate";
+const SCRIPT = "cli.js";
+
+function podTemplateOf(
+  { name, namespaces, image = DEFAULT_IMAGE, podTemplate }: Sweeper,
+  scriptName: string,
+): V1PodTemplateSpec {
+  const sweep = restricted({
+    name: "sweep",
+    image,
+    command: ["node", `${SCRIPT_FOLDER}/${SCRIPT}`],
+    args: given([namespaces], () => [
+      "sweep",
+      "--while-draining",
+      ...namespaces.flatMap((namespace) => ["-n", namespace]),
+    ]),
+    volumeMounts: [{ name: "script", mountPath: SCRIPT_FOLDER, readOnly: true }],
+    resources: { requests: { cpu: "10m", memory: "96Mi" } },
+    securityContext: { readOnlyRootFilesystem: true },
+    terminationMessagePolicy: "FallbackToLogsOnError",
+  });
+  const template: V1PodTemplateSpec = {
+    // A mesh's sidecar would never exit, so the Job would never end and no later one would start.
+    metadata: {
+      labels: { "app.kubernetes.io/name": name, "sidecar.istio.io/inject": "false" },
+      annotations: {
+        "linkerd.io/inject": "disabled",
+        "kuma.io/sidecar-injection": "disabled",
+        "consul.hashicorp.com/connect-inject": "false",
+      },
+    },
+    spec: {
+      serviceAccountName: name,
+      restartPolicy: "Never",
+      securityContext: restrictedPod(),
+      containers: [sweep],
+      volumes: [{ name: "script", configMap: { name: scriptName } }],
+    },
+  };
+  return merged(template, podTemplate);
+}
+
+export function expandSweeper(sweeper: Sweeper, created: Created, script: string): Expansion {
+  const { name, namespaces, restateNamespaces = ["restate"], schedule = DEFAULT_SCHEDULE } = sweeper;
+  const owner = { name, namespace: sweeper.namespace ?? (valueAt(namespaces, [0]) as string) };
+  // Keyed by position, since a namespace's name may not be known yet.
+  const grants = (prefix: string, list: string[], rules: V1PolicyRule[]): Child[] =>
+    childrenOf(list).flatMap(([index, namespace]) =>
+      grant(owner, { key: `${prefix}-${index}`, namespace: namespace as string, rules, account: name }, created),
+    );
+  const needs: Child[] = [
+    { key: "account", ifTaken: nameIsTaken("ServiceAccount"), ...manifest(owner, ["v1", "ServiceAccount"], {}) },
+    {
+      key: "script",
+      ...manifest(owner, ["v1", "ConfigMap"], {
+        metadata: { generateName: given([name], () => `${name}-`) },
+        immutable: true,
+        data: { [SCRIPT]: script },
+      }),
+    },
+    ...grants("sweep", namespaces, SWEEP_RULES),
+    ...grants("port-forward", restateNamespaces, PORT_FORWARD_RULES),
+  ];
+  const cronJob: Child = {
+    key: "cron-job",
+    after: needs.map(({ key }) => key),
+    ifTaken: nameIsTaken("CronJob"),
+    // A sweep can stay for days. Replacing the CronJob ends it, so that the next one runs the new script and namespaces.
+    replaceOnChanges: ["spec.jobTemplate"],
+    deleteBeforeReplace: true,
+    ...manifest(owner, ["batch/v1", "CronJob"], {
+      spec: {
+        schedule,
+        concurrencyPolicy: "Forbid",
+        successfulJobsHistoryLimit: 1,
+        failedJobsHistoryLimit: 3,
+        jobTemplate: {
+          spec: {
+            backoffLimit: 0,
+            template: podTemplateOf(sweeper, outputOf(created, "script", ["metadata", "name"])),
+          },
+        },
+      },
+    }),
+  };
+  return {
+    children: [...needs, cronJob],
+    outputs: { cronJobName: name, cronJobNamespace: owner.namespace, serviceAccountName: name },
+  };
+}
+
+export function validateSweeper(contract: Properties): Problem[] {
+  const shape = problemsWith(sweeperInputs, contract);
+  return shape.length > 0 ? shape : problemsWith(z.looseObject({ podTemplate: podTemplateShape }), contract);
+}

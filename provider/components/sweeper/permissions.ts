@@ -1,0 +1,31 @@
+import type { V1PolicyRule } from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import { RBAC_GROUP } from "../roles";
+
+const rule = (apiGroup: string, resources: string[], verbs: string[]): V1PolicyRule => ({
+  apiGroups: [apiGroup],
+  resources,
+  verbs,
+});
+
+/** In each swept namespace. */
+export const SWEEP_RULES = [
+  rule("", ["configmaps"], ["get", "list", "watch", "update", "delete"]),
+  rule("", ["secrets"], ["get", "list", "watch", "delete"]),
+  rule("", ["services"], ["get", "list", "watch", "create", "update", "delete"]),
+  rule("apps", ["replicasets"], ["get", "list", "watch", "create", "update", "delete"]),
+  rule("", ["pods"], ["list", "watch"]),
+  rule("discovery.k8s.io", ["endpointslices"], ["list", "watch"]),
+  rule("autoscaling", ["horizontalpodautoscalers"], ["list", "watch", "create", "delete"]),
+  rule("policy", ["poddisruptionbudgets"], ["list", "watch", "create", "delete"]),
+  // What a RestateApplication retains for its draining versions. Its cluster roles are left to the next `up`.
+  rule("", ["serviceaccounts", "persistentvolumeclaims"], ["get", "delete"]),
+  rule(RBAC_GROUP, ["roles", "rolebindings"], ["get", "delete"]),
+  rule("networking.k8s.io", ["networkpolicies"], ["get", "delete"]),
+];
+
+/** In each of Restate's namespaces. A port-forward passes a NetworkPolicy that admits only the operator. */
+export const PORT_FORWARD_RULES = [
+  rule("", ["services"], ["get"]),
+  rule("discovery.k8s.io", ["endpointslices"], ["list"]),
+  rule("", ["pods/portforward"], ["get", "create"]),
+];

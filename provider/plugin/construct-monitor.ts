@@ -1,0 +1,135 @@
+import { promisify } from "node:util";
+import { credentials } from "@grpc/grpc-js";
+import type { ConstructRequest } from "@pulumi/pulumi/proto/provider_pb";
+import { ResourceMonitorClient } from "@pulumi/pulumi/proto/resource_grpc_pb";
+import {
+  RegisterResourceOutputsRequest,
+  RegisterResourceRequest,
+  type RegisterResourceResponse,
+  ResourceInvokeRequest,
+  type ResourceInvokeResponse,
+} from "@pulumi/pulumi/proto/resource_pb";
+import type { Child } from "../components/child";
+import { type Marked, type Properties, UNKNOWN } from "../spec/values";
+import { fromStruct, toStruct } from "./struct";
+
+export interface Registration extends Pick<
+  Child,
+  "type" | "replaceOnChanges" | "deleteBeforeReplace" | "ignoreChanges"
+> {
+  name: string;
+  inputs: Marked;
+  /** The URNs of the siblings that come first. */
+  after?: string[];
+  /** A provider's reference. With none, the default provider of `version` serves. */
+  provider?: string;
+  version?: string;
+  retainOnDelete?: boolean;
+  importId?: string;
+}
+
+export interface Registered {
+  urn: string;
+  /** UNKNOWN for a resource that a preview would create. */
+  id: string;
+  outputs: Marked;
+}
+
+/** Registers one component and its children with the engine. Pulumi's own SDK is slow to load and cannot be bundled. */
+export class Monitor {
+  private readonly client: ResourceMonitorClient;
+  private urn = "";
+
+  constructor(private readonly request: ConstructRequest) {
+    this.client = new ResourceMonitorClient(request.getMonitorendpoint(), credentials.createInsecure(), {
+      "grpc.max_receive_message_length": -1,
+      "grpc.enable_http_proxy": 0,
+    });
+  }
+
+  /** What the component waits for: its `dependsOn`, and the sources of its inputs. */
+  private get dependencies(): string[] {
+    const ofInputs = [...this.request.getInputdependenciesMap().entries()].flatMap(([, urns]) => urns.getUrnsList());
+    return [...new Set([...this.request.getDependenciesList(), ...ofInputs])];
+  }
+
+  /** The engine hands its parent's `protect`, `retainOnDelete`, `deletedWith`, aliases and transforms to each child. */
+  async registerComponent(): Promise<string> {
+    const { request } = this;
+    const component = new RegisterResourceRequest()
+      .setType(request.getType())
+      .setName(request.getName())
+      .setParent(request.getParent())
+      .setDependenciesList(this.dependencies)
+      .setAliasesList(request.getAliasesList())
+      .setDeletedwith(request.getDeletedwith())
+      .setAdditionalsecretoutputsList(request.getAdditionalsecretoutputsList());
+    if (request.hasProtect()) component.setProtect(request.getProtect() === true);
+    if (request.hasRetainondelete()) component.setRetainondelete(request.getRetainondelete() === true);
+    const hooks = request.getResourceHooks();
+    // The two messages have the same fields.
+    if (hooks)
+      component.setHooks(RegisterResourceRequest.ResourceHooksBinding.deserializeBinary(hooks.serializeBinary()));
+    for (const [name, reference] of request.getProvidersMap().entries())
+      component.getProvidersMap().set(name, reference);
+    this.urn = (await this.send(component)).getUrn();
+    return this.urn;
+  }
+
+  async registerChild(child: Registration): Promise<Registered> {
+    const request = new RegisterResourceRequest()
+      .setCustom(true)
+      .setType(child.type)
+      .setName(child.name)
+      .setParent(this.urn)
+      .setObject(toStruct(child.inputs))
+      .setDependenciesList([...this.dependencies, ...(child.after ?? [])])
+      .setProvider(child.provider ?? "")
+      .setVersion(child.version ?? "")
+      .setImportid(child.importId ?? "")
+      .setIgnorechangesList(child.ignoreChanges ?? [])
+      .setReplaceonchangesList(child.replaceOnChanges ?? [])
+      .setDeletebeforereplace(child.deleteBeforeReplace === true);
+    if (child.retainOnDelete) request.setRetainondelete(true);
+    const timeouts = this.request.getCustomtimeouts();
+    if (timeouts)
+      request.setCustomtimeouts(RegisterResourceRequest.CustomTimeouts.deserializeBinary(timeouts.serializeBinary()));
+    // Else every property would count as derived from every dependency, and one that is deleted before it is replaced
+    // would take the children with it.
+    for (const name of Object.keys(child.inputs.value)) {
+      request.getPropertydependenciesMap().set(name, new RegisterResourceRequest.PropertyDependencies());
+    }
+    const response = await this.send(request);
+    return { urn: response.getUrn(), id: response.getId() || UNKNOWN, outputs: fromStruct(response.getObject()) };
+  }
+
+  async registerOutputs(outputs: Marked): Promise<void> {
+    const request = new RegisterResourceOutputsRequest().setUrn(this.urn).setOutputs(toStruct(outputs));
+    await promisify<RegisterResourceOutputsRequest, unknown>(this.client.registerResourceOutputs.bind(this.client))(
+      request,
+    );
+  }
+
+  /** The settings of a provider that the program made. */
+  async settingsOf(providerReference: string): Promise<Properties> {
+    const urn = providerReference.slice(0, providerReference.lastIndexOf("::"));
+    const request = new ResourceInvokeRequest()
+      .setTok("pulumi:pulumi:getResource")
+      .setArgs(toStruct({ value: { urn }, secrets: [] }));
+    const response = await promisify<ResourceInvokeRequest, ResourceInvokeResponse>(
+      this.client.invoke.bind(this.client),
+    )(request);
+    return fromStruct(response.getReturn()).value.state as Properties;
+  }
+
+  close(): void {
+    this.client.close();
+  }
+
+  private send(request: RegisterResourceRequest): Promise<RegisterResourceResponse> {
+    request.setAcceptsecrets(true).setSupportspartialvalues(true).setAliasspecs(true);
+    return promisify<RegisterResourceRequest, RegisterResourceResponse>(this.client.registerResource.bind(this.client))(
+      request,
+    );
+  }
+}

@@ -1,0 +1,130 @@
+import type { ConstructRequest } from "@pulumi/pulumi/proto/provider_pb";
+import { isEqual, once, pick } from "es-toolkit";
+import { type Child, COMPONENT_LABEL } from "../components/child";
+import {
+  follower,
+  followingSettings,
+  type Package,
+  type ProviderSettings,
+  UNSUPPORTED_SETTINGS,
+} from "../components/providers";
+import { Cluster, hasStatus } from "../kubernetes/cluster";
+import { identify, isSameCluster } from "../kubernetes/cluster-identity";
+import { type ClusterSettings, ClusterUnreachable } from "../kubernetes/kubeconfig";
+import type { Metadata, ObjectType } from "../kubernetes/objects";
+import { InvalidInputs } from "../spec/problems";
+import { hasUnknown, type Properties, UNKNOWN } from "../spec/values";
+import type { Monitor } from "./construct-monitor";
+
+const IDENTIFY_TIMEOUT_MS = 60_000;
+
+const clusterOf = (settings: Properties): ClusterSettings =>
+  pick(settings, ["kubeconfig", "context"]) as ClusterSettings;
+
+async function kubernetesSettings(request: ConstructRequest, monitor: Monitor): Promise<Properties> {
+  const explicit = request.getProvidersMap().get("kubernetes");
+  const configured = [...request.getConfigMap().entries()].flatMap(([key, value]): [string, string][] => {
+    const name = /^kubernetes:(?:config:)?(.+)$/.exec(key)?.[1];
+    return name ? [[name, value]] : [];
+  });
+  const { kubeconfig, ...settings } = explicit ? await monitor.settingsOf(explicit) : Object.fromEntries(configured);
+  // The kubernetes SDKs fill the setting in from KUBECONFIG, which names no cluster any more than leaving it out does.
+  if (kubeconfig === undefined || kubeconfig === process.env.KUBECONFIG) return settings;
+  return { ...settings, kubeconfig: typeof kubeconfig === "string" ? kubeconfig : JSON.stringify(kubeconfig) };
+}
+
+/** The one cluster to which all of a component's children go, and the providers that take them there. */
+export class Target {
+  private readonly following: Package | undefined;
+  private readonly clusters: Cluster[] = [];
+  private readonly cluster = once(() => this.connect(this.following === "restate" ? "kubernetes" : "restate"));
+
+  private constructor(
+    private readonly request: ConstructRequest,
+    private readonly monitor: Monitor,
+    private readonly settings: ProviderSettings,
+  ) {
+    this.following = follower(settings, request.getProvidersMap().has("kubernetes"));
+  }
+
+  static async of(request: ConstructRequest, monitor: Monitor, restate: Properties): Promise<Target> {
+    return new Target(request, monitor, { restate, kubernetes: await kubernetesSettings(request, monitor) });
+  }
+
+  async refuseSplit(): Promise<void> {
+    const { restate, kubernetes } = this.settings;
+    const unsupported = UNSUPPORTED_SETTINGS.find((name) => kubernetes[name]);
+    if (unsupported) {
+      throw new Error(
+        `The kubernetes provider sets ${unsupported}, so its objects might not go to the cluster that the restate provider uses. Give this component a kubernetes provider that names its cluster by kubeconfig and context alone`,
+      );
+    }
+    if (this.following || isEqual(clusterOf(restate), clusterOf(kubernetes))) return;
+    await this.look(async (ours) => {
+      const theirs = this.connect("kubernetes");
+      const signal = AbortSignal.timeout(IDENTIFY_TIMEOUT_MS);
+      if (isSameCluster(await identify(ours, signal), await identify(theirs, signal))) return;
+      throw new Error(
+        `The restate provider uses the cluster at ${ours.server}, but the kubernetes provider uses another, at ${theirs.server}. A component's parts must share a cluster. Set kubeconfig and context on only one of the two, and the other follows`,
+      );
+    });
+  }
+
+  async defaultNamespace(): Promise<string> {
+    const configured = this.settings.restate.namespace ?? this.settings.kubernetes.namespace;
+    return (configured as string | undefined) ?? (await this.look((cluster) => cluster.defaultNamespace)) ?? UNKNOWN;
+  }
+
+  /**
+   * The id under which to import a retained child that is in the cluster, as after a destroy; Pulumi ignores it if the
+   * stack has the child already. A foreign object of that name is refused, since some releases of pulumi-kubernetes
+   * would take it over.
+   */
+  async importId({ inputs, retain, ifTaken }: Child, owner: string): Promise<string | undefined> {
+    const { apiVersion, kind, metadata } = inputs as unknown as ObjectType & { metadata: Partial<Metadata> };
+    const { name, namespace } = metadata;
+    if (name === undefined || !(retain ?? ifTaken) || hasUnknown([name, namespace])) return undefined;
+    const live = await this.look((cluster) =>
+      cluster.get({ apiVersion, kind, name, namespace }).catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error;
+        return undefined;
+      }),
+    );
+    if (live && ifTaken && live.metadata.labels?.[COMPONENT_LABEL] !== owner) throw new InvalidInputs([ifTaken]);
+    return live && retain ? [namespace, name].filter(Boolean).join("/") : undefined;
+  }
+
+  /** The reference of a package's provider, or undefined for its default one. A follower gets a provider of its own. */
+  async provider(name: Package, version: string | undefined): Promise<string | undefined> {
+    if (name !== this.following) return this.request.getProvidersMap().get(name);
+    const { urn, id } = await this.monitor.registerChild({
+      type: `pulumi:providers:${name}`,
+      name: this.request.getName(),
+      inputs: { value: followingSettings(this.settings, name), secrets: [["kubeconfig"]] },
+      version,
+    });
+    return `${urn}::${id}`;
+  }
+
+  close(): void {
+    for (const cluster of this.clusters) cluster.close();
+  }
+
+  private connect(name: Package): Cluster {
+    const settings = clusterOf(this.settings[name]);
+    if (hasUnknown(settings)) throw new ClusterUnreachable("The cluster is not known yet");
+    const cluster = new Cluster(settings);
+    this.clusters.push(cluster);
+    return cluster;
+  }
+
+  /** A preview does without the answer if the cluster does not exist yet. */
+  private async look<T>(ask: (cluster: Cluster) => T | Promise<T>): Promise<T | undefined> {
+    try {
+      return await ask(this.cluster());
+    } catch (error) {
+      if (error instanceof ClusterUnreachable && this.request.getDryrun()) return undefined;
+      throw error;
+    }
+  }
+}
