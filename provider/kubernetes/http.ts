@@ -23,7 +23,10 @@ export class ReplyTooLarge extends Error {}
 /** Resolves once the headers are in. The timeout goes on to cover the body. */
 export function open({ method, url, body, options, timeoutMs, signal }: Call): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
-    const headers = { accept: "application/json", "content-type": "application/json", "user-agent": "pulumi-restate" };
+    const text = body === undefined ? "" : JSON.stringify(body);
+    // Node frames no body on a DELETE unless it is given the length.
+    const content = text && { "content-type": "application/json", "content-length": Buffer.byteLength(text) };
+    const headers = { accept: "application/json", "user-agent": "pulumi-restate", ...content };
     const request = (url.protocol === "https:" ? https : http).request(url, {
       ...options,
       method,
@@ -38,7 +41,7 @@ export function open({ method, url, body, options, timeoutMs, signal }: Call): P
     }, timeoutMs).unref();
     request.on("close", () => clearTimeout(timer));
     request.on("response", resolve).on("error", reject);
-    request.end(body === undefined ? undefined : JSON.stringify(body));
+    request.end(text);
   });
 }
 

@@ -16,6 +16,7 @@ import {
   liveSizeOf,
   ownerUidOf,
   registrationOf,
+  replicaSetOf,
   restateOf,
   type Rollout,
   rolloutOf,
@@ -76,11 +77,11 @@ function whyRegister(situation: Situation, { wanted }: Rollout, endpoint: Endpoi
 }
 
 function awaitPods(situation: Situation, { goal, wanted }: Rollout, needed: number): Progress | undefined {
-  const available = availableOf(situation, wanted);
-  if (available >= needed) return undefined;
+  if (availableOf(situation, wanted) >= needed) return undefined;
   const trouble = diagnose(situation, wanted, goal.desired.inputs.spec.maxRestarts);
   if (trouble?.isFinal) return { failure: trouble.message };
-  const progress = `${available}/${Math.max(needed, liveSizeOf(situation, wanted))} pods available`;
+  const counted = replicaSetOf(situation, wanted)?.status?.availableReplicas ?? 0;
+  const progress = `${counted}/${Math.max(needed, liveSizeOf(situation, wanted))} pods available`;
   return { wait: { message: trouble ? `${progress}: ${trouble.message}` : progress, progress } };
 }
 
