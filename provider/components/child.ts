@@ -1,6 +1,8 @@
-import { MANAGER, LABELS } from "../spec/names";
+import { createHash } from "node:crypto";
+import { stringify } from "safe-stable-stringify";
+import { LABELS, MANAGER } from "../spec/names";
 import type { Problem } from "../spec/problems";
-import { type Path, type Properties, UNKNOWN, valueAt } from "../spec/values";
+import { hasUnknown, type Path, type Properties, UNKNOWN, valueAt } from "../spec/values";
 import { overlaid } from "./unknowns";
 
 /** Names the component that made an object, so that one which outlived its place in the stack is known again. */
@@ -45,7 +47,6 @@ export interface Owner {
 
 export interface ObjectMetadata {
   name?: string;
-  generateName?: string;
   namespace?: string;
   annotations?: Record<string, string>;
 }
@@ -62,7 +63,7 @@ export function manifest(
       apiVersion,
       kind,
       metadata: {
-        ...(metadata.generateName === undefined && { name: owner.name }),
+        name: owner.name,
         namespace: owner.namespace,
         ...metadata,
         labels: overlaid(owner.labels, { [LABELS.managedBy]: MANAGER, [COMPONENT_LABEL]: owner.name }),
@@ -73,12 +74,17 @@ export function manifest(
   };
 }
 
+/** A name that changes with the content, so that a change makes a new object beside the old one. */
+export function contentName({ name, namespace }: Owner, content: object): string {
+  const identity = [name, namespace, content];
+  if (hasUnknown(identity)) return UNKNOWN;
+  return `${name}-${createHash("sha256").update(stringify(identity)).digest("hex").slice(0, 8)}`;
+}
+
 export const nameIsTaken = (kind: string): Problem => ({
   property: "name",
   reason: `is taken by a ${kind} that this component did not make. Choose another name, or delete that ${kind}`,
 });
 
-/** Annotations that pulumi-kubernetes reads. */
+/** Tells pulumi-kubernetes not to wait until the object is ready. */
 export const SKIP_AWAIT = { "pulumi.com/skipAwait": "true" };
-/** An object that comes back into the stack still has fields owned by its earlier self. */
-export const PATCH_FORCE = { "pulumi.com/patchForce": "true" };

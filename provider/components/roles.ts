@@ -1,6 +1,5 @@
 import type { V1PolicyRule } from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { type Child, type Created, manifest, outputOf, type Owner } from "./child";
-import { given } from "./unknowns";
+import { type Child, contentName, type Created, manifest, nameIsTaken, outputOf, type Owner } from "./child";
 
 export const RBAC_GROUP = "rbac.authorization.k8s.io";
 
@@ -13,15 +12,16 @@ export interface Grant {
   account: string;
 }
 
-/** A role and its binding. Their names are generated, so they clash with nothing, not even their predecessors. */
+/** A role and its binding. Any change makes a new pair. */
 export function grant(owner: Owner, { key, namespace, rules, account }: Grant, created: Created): Child[] {
   const kind = namespace === undefined ? "ClusterRole" : "Role";
-  const metadata = { generateName: given([owner.name], () => `${owner.name}-`), namespace };
+  const metadata = { name: contentName(owner, { key, namespace, rules, account }), namespace };
   return [
-    { key, ...manifest(owner, [`${RBAC_GROUP}/v1`, kind], { metadata, rules }) },
+    { key, ifTaken: nameIsTaken(kind), ...manifest(owner, [`${RBAC_GROUP}/v1`, kind], { metadata, rules }) },
     {
       key: `${key}-binding`,
       after: [key],
+      ifTaken: nameIsTaken(`${kind}Binding`),
       ...manifest(owner, [`${RBAC_GROUP}/v1`, `${kind}Binding`], {
         metadata,
         roleRef: { apiGroup: RBAC_GROUP, kind, name: outputOf(created, key, ["metadata", "name"]) },

@@ -117,7 +117,7 @@ function reports(contract) {
     children.map(({ key, inputs: { metadata } }: any) => [
       key,
       {
-        metadata: { ...metadata, name: metadata.name ?? `${metadata.generateName}${key}`, uid: `uid-${key}` },
+        metadata: { ...metadata, uid: `uid-${key}` },
         latest: { name: "shop-7c9f", url: "http://shop-7c9f" },
       },
     ]),

@@ -66,6 +66,7 @@ describe("RestateApplication", () => {
 
   it("hands the deployment what to delete after its last user, which is neither a kept claim nor the namespace", () => {
     const { children } = expandApplication(stateful, {});
+    const nameOf = (key) => expanded(stateful)[key].metadata.name;
     const retained = (how) => children.filter(({ retain }) => retain === how).map(({ key }) => key);
     assert.deepEqual(retained("forever"), ["namespace", "claim-data"]);
     assert.deepEqual(
@@ -76,14 +77,27 @@ describe("RestateApplication", () => {
       expanded(stateful).deployment.spec.retains.map(({ kind, namespace, name, uid }) => [kind, namespace, name, uid]),
       [
         ["ServiceAccount", "team", "shop", "uid-account"],
-        ["Role", "team", "shop-role", "uid-role"],
-        ["RoleBinding", "team", "shop-role-binding", "uid-role-binding"],
-        ["ClusterRole", undefined, "shop-cluster-role", "uid-cluster-role"],
-        ["ClusterRoleBinding", undefined, "shop-cluster-role-binding", "uid-cluster-role-binding"],
+        ["Role", "team", nameOf("role"), "uid-role"],
+        ["RoleBinding", "team", nameOf("role"), "uid-role-binding"],
+        ["ClusterRole", undefined, nameOf("cluster-role"), "uid-cluster-role"],
+        ["ClusterRoleBinding", undefined, nameOf("cluster-role"), "uid-cluster-role-binding"],
         ["PersistentVolumeClaim", "team", "shop-cache", "uid-claim-cache"],
-        ["NetworkPolicy", "team", "shop-network-policy", "uid-network-policy"],
+        ["NetworkPolicy", "team", nameOf("network-policy"), "uid-network-policy"],
       ],
     );
+  });
+
+  it("names roles and policies by their content, so that a change leaves the old ones to draining versions", () => {
+    const keys = ["role", "cluster-role-binding", "network-policy"];
+    const renamed = (extra) => {
+      const [before, after] = [expanded(stateful), expanded({ ...stateful, ...extra })];
+      return keys.filter((key) => before[key].metadata.name !== after[key].metadata.name);
+    };
+    assert.deepEqual(renamed({ image: "shop:2", labels: { a: "b" } }), []);
+    assert.deepEqual(renamed({ rules: stateful.clusterRules }), ["role"]);
+    assert.deepEqual(renamed({ allowFrom: [] }), ["network-policy"]);
+    assert.deepEqual(renamed({ serviceAccount: { existing: "other" } }), ["role", "cluster-role-binding"]);
+    assert.deepEqual(renamed({ namespace: "other" }), keys);
   });
 
   it("chooses Recreate for a single-writer claim, and a disruption budget above one pod", () => {

@@ -2,6 +2,7 @@ import { mapValues } from "es-toolkit";
 import { deploymentOutputs } from "../../spec/outputs";
 import { valueAt } from "../../spec/values";
 import type { Created, Expansion } from "../child";
+import { overlaid } from "../unknowns";
 import type { Application } from "./contract";
 import { deployment, DEPLOYMENT } from "./deployment";
 import { ingress, publicUrl, service } from "./exposure";
@@ -14,7 +15,9 @@ import { claims } from "./volumes";
 
 export function expandApplication(app: Application, created: Created): Expansion {
   const template = podTemplateOf(app);
-  const needs = [...account(app), ...roles(app, created), ...claims(app), ...networkPolicy(app, template)];
+  // A retained object that comes back into the stack still has fields that its earlier self owns.
+  const forced = { ...app, annotations: overlaid({ "pulumi.com/patchForce": "true" }, app.annotations) };
+  const needs = [...account(forced), ...roles(forced, created), ...claims(forced), ...networkPolicy(forced, template)];
   const first = namespace(app);
   const rest = [
     ...needs,

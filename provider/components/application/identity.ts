@@ -1,7 +1,7 @@
 import type { V1PodSpec } from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { type Child, type Created, manifest, PATCH_FORCE } from "../child";
+import { type Child, type Created, manifest } from "../child";
 import { grant } from "../roles";
-import { field, given, overlaid } from "../unknowns";
+import { field, given } from "../unknowns";
 import type { Application } from "./contract";
 
 export function accountName(app: Application): string {
@@ -22,7 +22,7 @@ export function podIdentity(app: Application): Partial<V1PodSpec> {
 export function account(app: Application): Child[] {
   // An account that is wholly unknown is taken to be one that is made: that is what is usually there.
   if (app.serviceAccount?.existing !== undefined) return [];
-  const annotations = overlaid(PATCH_FORCE, field(app.serviceAccount, "annotations"));
+  const annotations = field(app.serviceAccount, "annotations");
   return [
     {
       key: "account",
@@ -45,5 +45,5 @@ export function roles(app: Application, created: Created): Child[] {
   ]
     .filter(({ rules }) => rules.length > 0)
     .flatMap((scope) => grant(app, { ...scope, account: accountName(app) }, created))
-    .map((child) => ({ ...child, retain: "untilUnused", replaceOnChanges: ["*"] }));
+    .map((child) => ({ ...child, retain: "untilUnused" }));
 }

@@ -4,7 +4,7 @@ import type {
   V1PodSpec,
   V1PodTemplateSpec,
 } from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { type Child, manifest } from "../child";
+import { type Child, contentName, manifest, nameIsTaken } from "../child";
 import { restrictedPod } from "../pod-template";
 import { field, given, joined, mapKnown } from "../unknowns";
 import { RESTATE_PORT_NAME } from "./containers";
@@ -75,9 +75,9 @@ export function networkPolicy(app: Application, template: V1PodTemplateSpec): Ch
     {
       key: "network-policy",
       retain: "untilUnused",
-      replaceOnChanges: ["*"],
+      ifTaken: nameIsTaken("NetworkPolicy"),
       ...manifest(app, ["networking.k8s.io/v1", "NetworkPolicy"], {
-        metadata: { generateName: given([app.name], () => `${app.name}-`) },
+        metadata: { name: contentName(app, { ingress }) },
         spec: { podSelector: allPods(app), policyTypes: ["Ingress"], ingress },
       }),
     },

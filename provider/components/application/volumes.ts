@@ -2,7 +2,7 @@ import type { V1Volume } from "@kubernetes/client-node" with { "resolution-mode"
 import { sortBy } from "es-toolkit";
 import { ANNOTATIONS } from "../../spec/names";
 import { problem } from "../../spec/problems";
-import { type Child, manifest, PATCH_FORCE, SKIP_AWAIT } from "../child";
+import { type Child, manifest, SKIP_AWAIT } from "../child";
 import { field, given, knownEntries } from "../unknowns";
 import type { Application } from "./contract";
 import type { Claim, Volume } from "./volume-contract";
@@ -65,7 +65,7 @@ export function claims(app: Application): Child[] {
           metadata: {
             name: claimName(app, String(volume)),
             // A claim may bind only once a pod asks for it. If it never does, the rollout says so.
-            annotations: { ...SKIP_AWAIT, ...PATCH_FORCE, [ANNOTATIONS.keep]: given([keep], () => String(keep)) },
+            annotations: { ...SKIP_AWAIT, [ANNOTATIONS.keep]: given([keep], () => String(keep)) },
           },
           spec: {
             storageClassName,

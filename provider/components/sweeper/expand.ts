@@ -2,7 +2,7 @@ import type { V1PodTemplateSpec, V1PolicyRule } from "@kubernetes/client-node" w
 import * as z from "zod";
 import { type Problem, problemsWith } from "../../spec/problems";
 import { childrenOf, type Properties, valueAt } from "../../spec/values";
-import { type Child, type Created, type Expansion, manifest, nameIsTaken, outputOf } from "../child";
+import { type Child, contentName, type Created, type Expansion, manifest, nameIsTaken, outputOf } from "../child";
 import { merged, podTemplateShape, restricted, restrictedPod } from "../pod-template";
 import { grant } from "../roles";
 import { given } from "../unknowns";
@@ -64,7 +64,7 @@ export function expandSweeper(sweeper: Sweeper, created: Created, script: string
     {
       key: "script",
       ...manifest(owner, ["v1", "ConfigMap"], {
-        metadata: { generateName: given([name], () => `${name}-`) },
+        metadata: { name: contentName(owner, { script }) },
         immutable: true,
         data: { [SCRIPT]: script },
       }),
