@@ -1,0 +1,28 @@
+// The code in the pods: an ordinary Restate service, which knows nothing of Pulumi.
+import { hostname } from "node:os";
+import * as restate from "@restatedev/restate-sdk";
+
+const greet = (name: string) => `${process.env.GREETING}, ${name}! (from pod ${hostname()})`;
+
+const greeter = restate.service({
+  name: "Greeter",
+  handlers: { greet: async (_: restate.Context, name: string) => greet(name) },
+});
+
+// Waits for a confirmation, which could take days, and must then go on with the code that it began with.
+const signup = restate.workflow({
+  name: "Signup",
+  handlers: {
+    run: async (ctx: restate.WorkflowContext) => {
+      await ctx.promise("confirmed");
+      return greet(ctx.key);
+    },
+    confirm: async (ctx: restate.WorkflowSharedContext) => {
+      await ctx.promise<boolean>("confirmed").resolve(true);
+      return "confirmed";
+    },
+  },
+});
+
+process.on("SIGTERM", () => process.exit());
+void restate.serve({ services: [greeter, signup], port: 9080 });
