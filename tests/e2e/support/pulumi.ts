@@ -101,7 +101,12 @@ export class Stack {
     if (!this.main || !needsHost) return this.launch(command, options);
 
     const env = { ...this.env, ...options.env };
-    const host = fork(path.join(__dirname, "host.js"), [this.main], { cwd: this.dir, env, execArgv: [] });
+    const host = fork(path.join(__dirname, "host.js"), [this.main], {
+      cwd: this.dir,
+      env,
+      execArgv: [],
+      detached: true,
+    });
     const [port] = await once(host, "message");
     const operation = this.launch([...command, `--client=127.0.0.1:${port}`, "--exec-kind=auto.inline"], options);
     void operation.done.finally(() => host.kill());
