@@ -70,7 +70,9 @@ async function connect(cluster: Cluster, namespace: string, { pod, port }: PodPo
     },
   });
   webSocket.on("close", () => stream.push(null));
-  return stream;
+  // What an HTTP agent calls on a socket that it keeps.
+  const unchanged = (): Duplex => stream;
+  return Object.assign(stream, { setKeepAlive: unchanged, setTimeout: unchanged, ref: unchanged, unref: unchanged });
 }
 
 /**
@@ -89,14 +91,5 @@ export class PortForwardAgent extends Agent {
     findReadyPod(this.cluster, this.service)
       .then((target) => connect(this.cluster, this.service.namespace, target))
       .then((stream) => done(null, stream), done as (error: unknown) => void);
-  }
-
-  // The defaults call methods that only a real socket has.
-  override keepSocketAlive(): boolean {
-    return true;
-  }
-
-  override reuseSocket(): void {
-    return;
   }
 }

@@ -54,8 +54,10 @@ function describeFailure({ message, look, evidence }: RunFailed): string {
 
 function tellWhatRemains({ reporter }: Call, { plan }: Look, id: DeploymentId): void {
   const holds = describeHolds(plan);
+  // The status line stays on the screen after the run.
+  reporter.status(plan.ledger?.latest ? `${plan.ledger.latest} is the latest version` : "no version is registered");
   if (holds.length === 0) return;
-  const later = `Old versions are retired when they are due by the next pulumi up, by \`pulumi-restate sweep -n ${id.namespace} ${id.name}\`, or by a Sweeper`;
+  const later = `Once it is due, an old version is retired by the next pulumi up, by \`pulumi-restate sweep -n ${id.namespace} ${id.name}\`, or by a Sweeper`;
   reporter[isDraining(plan, ["LatestForService"]) ? "warn" : "info"](
     [...holds, ...(isDraining(plan) ? [later] : [])].join("\n"),
   );

@@ -78,7 +78,7 @@ class Run {
       if (!plan.wait && !plan.pending && plan.steps.length === 0) this.reachedAt ??= performance.now();
       // Once the goal has been reached, staying on is a favour, and nothing that it waits for is an error.
       const wait = this.reachedAt === undefined || this.observer.memory.failure ? plan.wait : undefined;
-      const status = wait?.message ?? describeHolds(plan).join("; ");
+      const status = wait?.message ?? describeHolds(plan).join("\n");
       if (status)
         this.reporter.status(this.failures.length > 0 ? `${status}: ${this.failures[0]?.message ?? ""}` : status);
 
