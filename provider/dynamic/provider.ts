@@ -10,7 +10,7 @@ import type { Intent } from "../resource/goal";
 import { preview } from "../resource/preview";
 import { read as readState } from "../resource/read";
 import { decodeState, inputsIn } from "../resource/state";
-import { problemsWith } from "../spec/problems";
+import { describeProblem, type Problem, problemsWith } from "../spec/problems";
 import { providerSettings } from "../spec/settings";
 import { hasUnknown, type Marked, type Path, type Properties, UNKNOWN, withoutNulls } from "../spec/values";
 
@@ -62,11 +62,12 @@ function intentOf(news: Props, olds?: Props): Intent {
   };
 }
 
+function failuresOf(problems: Problem[], prefix = ""): dynamic.CheckFailure[] {
+  return problems.map((problem) => ({ property: "", reason: prefix + describeProblem(problem) }));
+}
+
 export async function check(olds: Partial<Props>, news: Props): Promise<dynamic.CheckResult> {
-  const failures = problemsWith(providerSettings, withoutNulls(news.settings ?? {})).map(({ property, reason }) => ({
-    property: `settings.${property}`,
-    reason,
-  }));
+  const failures = failuresOf(problemsWith(providerSettings, withoutNulls(news.settings ?? {})), "settings.");
   if (failures.length > 0 || hasUnknown([news.settings, news.__context])) return { inputs: news, failures };
   const call = callFor(news);
   const { inputs, problems } = await checkInputs(call, {
@@ -77,7 +78,7 @@ export async function check(olds: Partial<Props>, news: Props): Promise<dynamic.
   const checked = stored(inputs, { ...news, __context: { ...news.__context, secrets: inputs.secrets } });
   // Create is not called in preview, so the first rollout is told here.
   if (problems.length === 0 && !olds.__context) await preview(call, intentOf(checked));
-  return { inputs: checked, failures: problems };
+  return { inputs: checked, failures: failuresOf(problems) };
 }
 
 export async function diff(id: string, olds: Props, news: Props): Promise<dynamic.DiffResult> {

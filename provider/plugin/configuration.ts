@@ -1,6 +1,6 @@
 import { pick } from "es-toolkit";
 import * as rpc from "@pulumi/pulumi/proto/provider_pb";
-import { problemsWith, type Problem } from "../spec/problems";
+import { describeProblem, problemsWith, type Problem } from "../spec/problems";
 import { providerSettings } from "../spec/settings";
 import { type Marked, type Properties, UNKNOWN, withoutNulls } from "../spec/values";
 import { fromStruct, toStruct } from "./struct";
@@ -10,9 +10,8 @@ const SETTING_NAMES = Object.keys(providerSettings.shape);
 const ENGINE_KEYS = /^(version|pluginDownloadURL|__.*)$/;
 
 export function toCheckResponse(inputs: Marked, problems: Problem[]): rpc.CheckResponse {
-  const failures = problems.map(({ property, reason }) =>
-    new rpc.CheckFailure().setProperty(property).setReason(reason),
-  );
+  // Given a property, the engine would print a value beside it, and `<nil>` for any nested one.
+  const failures = problems.map((problem) => new rpc.CheckFailure().setReason(describeProblem(problem)));
   return new rpc.CheckResponse().setInputs(toStruct(inputs)).setFailuresList(failures);
 }
 

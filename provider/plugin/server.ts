@@ -93,7 +93,11 @@ export function startPlugin(engineAddress: string, extras: Extras): Plugin {
     read: onResource(resources.read),
     update: onResource(resources.update),
     delete: onResource(resources.remove),
-    construct: unary((request: rpc.ConstructRequest) => extras.construct(request, { settings, engineAddress })),
+    construct: unary(async (request: rpc.ConstructRequest) => {
+      // The other bundle has its own copy of the class, which the stub would refuse.
+      const response = await extras.construct(request, { settings, engineAddress });
+      return rpc.ConstructResponse.deserializeBinary(response.serializeBinary());
+    }),
     cancel: unary(() => {
       cancellation.abort();
       return new Empty();

@@ -7,9 +7,13 @@ export interface Problem {
   reason: string;
 }
 
+export function describeProblem({ property, reason }: Problem): string {
+  return `${property} ${reason}`;
+}
+
 export class InvalidInputs extends Error {
   constructor(readonly problems: Problem[]) {
-    super(problems.map(({ property, reason }) => `${property} ${reason}`).join("\n"));
+    super(problems.map(describeProblem).join("\n"));
   }
 }
 
