@@ -1,0 +1,64 @@
+// What tests ask about the resource "greeter".
+import assert from "node:assert/strict";
+import { until, type Result, type World } from "./support";
+
+export const outputs = (w: World, name = "greeter") => w.stack.resource(name).outputs;
+
+/** Newest first. */
+export const phases = (w: World) => outputs(w).versions.map(({ phase }) => phase);
+
+export const revision = (w: World, number: number) => outputs(w).versions.find(({ revision }) => revision === number);
+
+export const served = (w: World, service = w.service) => w.restate.call(`${service}/version`);
+
+export async function sizeOf(w: World, version: string) {
+  return (await w.kube.get("ReplicaSet", version))?.spec.replicas;
+}
+
+export async function podsOf(w: World, version: string) {
+  const pods = await w.kube.readyPods(`pod-template-hash=${version.split("-").at(-1)}`);
+  return pods.map(({ metadata }) => metadata.name).sort();
+}
+
+/** Starts an invocation that is pinned to the latest version until the result is called. */
+export async function holdWork(w: World, service = w.service, restate = w.restate) {
+  const id = await restate.send(`${service}/wait`);
+  await restate.untilStatus(id, "suspended");
+  const finish = async () => {
+    await restate.release(id);
+    const result = await restate.result(id);
+    await restate.untilStatus(id, "completed");
+    return result;
+  };
+  return Object.assign(finish, { id });
+}
+
+/** Calls the service without a pause until the result is called, which resolves to every answer and error. */
+export function keepCalling(w: World) {
+  const answers: string[] = [];
+  let isOn = true;
+  const calling = (async () => {
+    while (isOn) {
+      answers.push(await served(w).catch((error) => `error: ${error.message}`));
+      await new Promise((resolve) => setTimeout(resolve, 50));
+    }
+  })();
+  const stop = async () => {
+    isOn = false;
+    await calling;
+    return answers;
+  };
+  w.defer(stop);
+  return stop;
+}
+
+export const statusLines = ({ events }: Pick<Result, "events">): string[] =>
+  events
+    .filter(({ diagnosticEvent }) => diagnosticEvent?.ephemeral)
+    .map(({ diagnosticEvent }) => diagnosticEvent.message);
+
+export async function assertNothingLeft(w: World) {
+  assert.deepEqual(await w.objects(), {});
+  assert.deepEqual(await w.registrations(), []);
+  await until(async () => (await w.kube.list("Pod", "restate.dev/owned-by")).length === 0);
+}
