@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { stringify } from "safe-stable-stringify";
+import type { KubeObject } from "../kubernetes/objects";
 import { LABELS, MANAGER } from "../spec/names";
 import type { Problem } from "../spec/problems";
 import { hasUnknown, type Path, type Properties, UNKNOWN, valueAt } from "../spec/values";
@@ -23,6 +24,8 @@ export interface Child {
   ignoreChanges?: string[];
   /** What to say if an object that this component did not make has the name. With none, that object serves. */
   ifTaken?: Problem;
+  /** What the object that is in the cluster cannot be changed into. */
+  conflicts?: (live: KubeObject) => Problem[];
 }
 
 /** The outputs of the children that exist so far, by key. */

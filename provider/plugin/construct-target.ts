@@ -80,18 +80,19 @@ export class Target {
    * stack has the child already. A foreign object of that name is refused, since some releases of pulumi-kubernetes
    * would take it over.
    */
-  async importId({ inputs, retain, ifTaken }: Child, owner: string): Promise<string | undefined> {
+  async importId({ inputs, retain, ifTaken, conflicts }: Child, owner: string): Promise<string | undefined> {
     const { apiVersion, kind, metadata } = inputs as unknown as ObjectType & { metadata: Partial<Metadata> };
     const { name, namespace } = metadata;
     if (name === undefined || !(retain ?? ifTaken) || hasUnknown([name, namespace])) return undefined;
-    const live = await this.look((cluster) =>
-      cluster.get({ apiVersion, kind, name, namespace }).catch((error: unknown) => {
-        if (!hasStatus(error, 403)) throw error;
-        return undefined;
-      }),
-    );
-    if (live && ifTaken && live.metadata.labels?.[COMPONENT_LABEL] !== owner) throw new InvalidInputs([ifTaken]);
-    return live && retain ? [namespace, name].filter(Boolean).join("/") : undefined;
+    const live = await this.look((cluster) => cluster.get({ apiVersion, kind, name, namespace }));
+    if (!live) return undefined;
+    if (ifTaken && live.metadata.labels?.[COMPONENT_LABEL] !== owner) throw new InvalidInputs([ifTaken]);
+    if (live.metadata.deletionTimestamp) {
+      throw new Error(`One of this component's objects, a ${kind}, is still being deleted. Run again once it is gone`);
+    }
+    const problems = conflicts?.(live) ?? [];
+    if (problems.length > 0) throw new InvalidInputs(problems);
+    return retain && [namespace, name].filter(Boolean).join("/");
   }
 
   /** The reference of a package's provider, or undefined for its default one. A follower gets a provider of its own. */
@@ -106,6 +107,16 @@ export class Target {
     return `${urn}::${id}`;
   }
 
+  /** Resolves to undefined if our role may not ask, or if a preview finds no cluster yet. */
+  async look<T>(ask: (cluster: Cluster) => T | Promise<T>): Promise<T | undefined> {
+    try {
+      return await ask(this.cluster());
+    } catch (error) {
+      if (hasStatus(error, 403) || (error instanceof ClusterUnreachable && this.request.getDryrun())) return undefined;
+      throw error;
+    }
+  }
+
   close(): void {
     for (const cluster of this.clusters) cluster.close();
   }
@@ -116,15 +127,5 @@ export class Target {
     const cluster = new Cluster(settings);
     this.clusters.push(cluster);
     return cluster;
-  }
-
-  /** A preview does without the answer if the cluster does not exist yet. */
-  private async look<T>(ask: (cluster: Cluster) => T | Promise<T>): Promise<T | undefined> {
-    try {
-      return await ask(this.cluster());
-    } catch (error) {
-      if (error instanceof ClusterUnreachable && this.request.getDryrun()) return undefined;
-      throw error;
-    }
   }
 }

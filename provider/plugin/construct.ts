@@ -11,7 +11,9 @@ import { APPLICATION_TYPE, SWEEPER_TYPE } from "../components/definitions";
 import type { Package } from "../components/providers";
 import type { Sweeper } from "../components/sweeper/contract";
 import { expandSweeper, validateSweeper } from "../components/sweeper/expand";
+import { defaultReachesRestate } from "../components/sweeper/reach";
 import { derive } from "../components/unknowns";
+import type { Cluster } from "../kubernetes/cluster";
 import { DEPLOYMENT_TYPE } from "../spec/names";
 import { InvalidInputs, type Problem } from "../spec/problems";
 import { type Marked, type Properties, UNKNOWN, withoutNulls } from "../spec/values";
@@ -24,6 +26,8 @@ type Expand = (contract: Properties, created: Created) => Expansion;
 interface Component {
   defaults: Properties;
   validate: (contract: Properties) => Problem[];
+  /** What only the cluster can show to be wrong with a valid contract. */
+  inspect?: (contract: Properties, cluster: Cluster) => Promise<Problem[]>;
   expand: Expand;
 }
 
@@ -42,6 +46,7 @@ async function componentOf(type: string, target: Target): Promise<Component> {
   return {
     defaults: {},
     validate: validateSweeper,
+    inspect: (contract, cluster) => defaultReachesRestate(contract as Sweeper, cluster),
     expand: (contract, created) => expandSweeper(contract as Sweeper, created, script),
   };
 }
@@ -114,10 +119,7 @@ async function registerChildren(
   return created;
 }
 
-export async function construct(
-  request: ConstructRequest,
-  context: { settings: Marked; engineAddress: string },
-): Promise<ConstructResponse> {
+export async function construct(request: ConstructRequest, context: { settings: Marked }): Promise<ConstructResponse> {
   const monitor = new Monitor(request);
   let target: Target | undefined;
   try {
@@ -129,13 +131,17 @@ export async function construct(
   }
 }
 
+function refuse(problems: Problem[] = []): void {
+  if (problems.length > 0) throw new InvalidInputs(problems);
+}
+
 async function constructIn(target: Target, request: ConstructRequest, monitor: Monitor): Promise<ConstructResponse> {
-  const { defaults, validate, expand } = await componentOf(request.getType(), target);
+  const { defaults, validate, inspect, expand } = await componentOf(request.getType(), target);
   const inputs = fromStruct(request.getInputs());
   const contract = { ...inputs, value: { name: request.getName(), ...defaults, ...withoutNulls(inputs.value) } };
-  const problems = validate(contract.value);
-  if (problems.length > 0) throw new InvalidInputs(problems);
+  refuse(validate(contract.value));
   await target.refuseSplit();
+  if (inspect) refuse(await target.look((cluster) => inspect(contract.value, cluster)));
   const { children } = expand(contract.value, {});
   const importIds = await Promise.all(
     children.map(async (child) => [child.key, await target.importId(child, contract.value.name)] as const),

@@ -100,6 +100,16 @@ describe("RestateApplication", () => {
     assert.deepEqual(renamed({ namespace: "other" }), keys);
   });
 
+  it("refuses to change what is fixed in a claim that exists", () => {
+    const { conflicts } = expandApplication(stateful, {}).children.find(({ key }) => key === "claim-data")!;
+    const against = (spec) => conflicts!({ spec } as any).map(({ property }) => property);
+    assert.deepEqual(against({ storageClassName: "fast", accessModes: ["ReadWriteOnce"] }), []);
+    assert.deepEqual(against({ storageClassName: "slow", accessModes: ["ReadWriteMany"] }), [
+      "volumes.data.claim.storageClass",
+      "volumes.data.claim.accessModes",
+    ]);
+  });
+
   it("chooses Recreate for a single-writer claim, and a disruption budget above one pod", () => {
     const claim = (...accessModes) => ({ volumes: { data: { claim: { size: "1Gi", accessModes } } } });
     assert.deepEqual(specOf(claim("ReadWriteOncePod")).strategy, { type: "Recreate" });

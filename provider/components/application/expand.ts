@@ -7,7 +7,7 @@ import type { Application } from "./contract";
 import { deployment, DEPLOYMENT } from "./deployment";
 import { ingress, publicUrl, service } from "./exposure";
 import { account, accountName, roles } from "./identity";
-import { istio } from "./istio";
+import { meshPolicies, meshRoutes } from "./istio";
 import { namespace } from "./placement";
 import { podTemplateOf } from "./pod";
 import { networkPolicy } from "./security";
@@ -17,14 +17,20 @@ export function expandApplication(app: Application, created: Created): Expansion
   const template = podTemplateOf(app);
   // A retained object that comes back into the stack still has fields that its earlier self owns.
   const forced = { ...app, annotations: overlaid({ "pulumi.com/patchForce": "true" }, app.annotations) };
-  const needs = [...account(forced), ...roles(forced, created), ...claims(forced), ...networkPolicy(forced, template)];
+  const needs = [
+    ...account(forced),
+    ...roles(forced, created),
+    ...claims(forced),
+    ...networkPolicy(forced, template),
+    ...meshPolicies(app),
+  ];
   const first = namespace(app);
   const rest = [
     ...needs,
     deployment(app, template, needs, created),
     ...service(app, created),
     ...ingress(app),
-    ...istio(app),
+    ...meshRoutes(app),
   ];
   return {
     children: [

@@ -86,23 +86,30 @@ export function meshLabels(app: Application): Record<string, string> {
   return app.istio ? { "sidecar.istio.io/inject": "true" } : {};
 }
 
-export function istio(app: Application): Child[] {
-  const { istio: mesh = {} } = app;
-  const child = (key: string, group: string, kind: string, spec: object): Child => ({
+function istioObject(app: Application, key: string, [group, kind]: [string, string], spec: object): Child {
+  return {
     key,
     ifTaken: nameIsTaken(kind),
-    ...manifest(app, [`${group}.istio.io/v1`, kind], { spec: given([mesh], () => spec) }),
-  });
-  const routes = (): Child[] =>
-    [
-      child("gateway", "networking", "Gateway", gateway(mesh)),
-      child("virtual-service", "networking", "VirtualService", virtualService(app, mesh)),
-    ].map((route) => ({ ...route, after: afterBackend(app) }));
+    ...manifest(app, [`${group}.istio.io/v1`, kind], { spec: given([app.istio], () => spec) }),
+  };
+}
+
+/** These decide whether Restate reaches the pods, so they come before the deployment and go after it. */
+export function meshPolicies(app: Application): Child[] {
+  const { mtls, tracing } = app.istio ?? {};
   return [
-    ...(joined<unknown>(field(mesh, "hosts"), mesh.sniRoutes) ? routes() : []),
-    ...(mesh.mtls
-      ? [child("peer-authentication", "security", "PeerAuthentication", peerAuthentication(app, mesh.mtls))]
+    ...(mtls
+      ? [istioObject(app, "peer-authentication", ["security", "PeerAuthentication"], peerAuthentication(app, mtls))]
       : []),
-    ...(mesh.tracing ? [child("telemetry", "telemetry", "Telemetry", telemetry(app, mesh.tracing))] : []),
+    ...(tracing ? [istioObject(app, "telemetry", ["telemetry", "Telemetry"], telemetry(app, tracing))] : []),
   ];
+}
+
+export function meshRoutes(app: Application): Child[] {
+  const { istio = {} } = app;
+  if (!joined<unknown>(field(istio, "hosts"), istio.sniRoutes)) return [];
+  return [
+    istioObject(app, "gateway", ["networking", "Gateway"], gateway(istio)),
+    istioObject(app, "virtual-service", ["networking", "VirtualService"], virtualService(app, istio)),
+  ].map((route) => ({ ...route, after: afterBackend(app) }));
 }

@@ -1,7 +1,9 @@
 import type { V1Volume } from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { sortBy } from "es-toolkit";
+import { isEqual, pickBy, sortBy } from "es-toolkit";
+import type { KubeObject } from "../../kubernetes/objects";
 import { ANNOTATIONS } from "../../spec/names";
-import { problem } from "../../spec/problems";
+import { problem, type Problem } from "../../spec/problems";
+import { hasUnknown, UNKNOWN, valueAt } from "../../spec/values";
 import { type Child, manifest, SKIP_AWAIT } from "../child";
 import { field, given, knownEntries } from "../unknowns";
 import type { Application } from "./contract";
@@ -42,6 +44,22 @@ export function backupAnnotation(app: Application): Record<string, string> {
   });
 }
 
+function immutableChanges(volume: string, claim: Claim, live: KubeObject): Problem[] {
+  const changes = {
+    storageClass: ![undefined, UNKNOWN, valueAt(live, ["spec", "storageClassName"])].includes(
+      field(claim, "storageClass"),
+    ),
+    accessModes:
+      !hasUnknown(accessModes(claim)) && !isEqual(accessModes(claim), valueAt(live, ["spec", "accessModes"])),
+  };
+  return Object.keys(pickBy(changes, Boolean)).map((name) =>
+    problem(
+      ["volumes", volume, "claim", name],
+      "cannot change once the claim exists. Change it back, or rename the volume to get a new, empty claim",
+    ),
+  );
+}
+
 export function claims(app: Application): Child[] {
   return knownEntries(app.volumes).flatMap(([volume, { claim }]): Child[] => {
     if (!claim) return [];
@@ -61,6 +79,7 @@ export function claims(app: Application): Child[] {
           ["volumes", volume, "claim"],
           "would be named NAME-VOLUME, as is a claim that this application did not make. Use that one through existingClaim, or rename the volume",
         ),
+        conflicts: (live) => immutableChanges(String(volume), claim, live),
         ...manifest(app, ["v1", "PersistentVolumeClaim"], {
           metadata: {
             name: claimName(app, String(volume)),

@@ -4,6 +4,7 @@ import { deploymentName } from "../../spec/inputs";
 import { podTemplate } from "../pod-template";
 
 export const DEFAULT_SCHEDULE = "*/5 * * * *";
+export const DEFAULT_RESTATE_NAMESPACE = "restate";
 export const DEFAULT_IMAGE = "docker.io/library/node:22.22.3-slim";
 
 export const sweeperInputs = object("Sweeper", {
@@ -15,7 +16,7 @@ export const sweeperInputs = object("Sweeper", {
     .array(dnsLabel())
     .optional()
     .describe(
-      "The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.",
+      "The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`, which is refused if Restate is seen to run elsewhere. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.",
     ),
   schedule: z
     .string()

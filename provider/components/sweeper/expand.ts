@@ -6,7 +6,7 @@ import { type Child, contentName, type Created, type Expansion, manifest, nameIs
 import { merged, podTemplateShape, restricted, restrictedPod } from "../pod-template";
 import { grant } from "../roles";
 import { given } from "../unknowns";
-import { DEFAULT_IMAGE, DEFAULT_SCHEDULE, type Sweeper, sweeperInputs } from "./contract";
+import { DEFAULT_IMAGE, DEFAULT_RESTATE_NAMESPACE, DEFAULT_SCHEDULE, type Sweeper, sweeperInputs } from "./contract";
 import { PORT_FORWARD_RULES, SWEEP_RULES } from "./permissions";
 
 const SCRIPT_FOLDER = "/opt/pulumi-restate";
@@ -52,7 +52,7 @@ function podTemplateOf(
 }
 
 export function expandSweeper(sweeper: Sweeper, created: Created, script: string): Expansion {
-  const { name, namespaces, restateNamespaces = ["restate"], schedule = DEFAULT_SCHEDULE } = sweeper;
+  const { name, namespaces, restateNamespaces = [DEFAULT_RESTATE_NAMESPACE], schedule = DEFAULT_SCHEDULE } = sweeper;
   const owner = { name, namespace: sweeper.namespace ?? (valueAt(namespaces, [0]) as string) };
   // Keyed by position, since a namespace's name may not be known yet.
   const grants = (prefix: string, list: string[], rules: V1PolicyRule[]): Child[] =>
