@@ -158,7 +158,7 @@ export interface RestateApplicationArgs {
      */
     allowFrom?: pulumi.Input<pulumi.Input<inputs.kubernetes.NetworkPolicyPeerArgs>[] | undefined>;
     /**
-     * Annotations for every object, but not the pods. Default: none. A change restarts nothing.
+     * Annotations for every object but the pods and the namespace. Default: none. A change restarts nothing.
      */
     annotations?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -238,7 +238,7 @@ export interface RestateApplicationArgs {
      */
     istio?: pulumi.Input<inputs.IstioArgs | undefined>;
     /**
-     * Labels for every object and pod. Default: none. A change makes a new version.
+     * Labels for the pods and every object but the namespace. Default: none. A change makes a new version.
      */
     labels?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**

@@ -74,7 +74,7 @@ export class Sweeper extends pulumi.ComponentResource {
  */
 export interface SweeperArgs {
     /**
-     * An image with Node 22.19 or later on its PATH. Default: `node:22.20.0-alpine`.
+     * An image with Node 22.19 or later on its PATH. Default: `docker.io/library/node:22.22.3-slim`.
      */
     image?: pulumi.Input<string | undefined>;
     /**
@@ -94,11 +94,11 @@ export interface SweeperArgs {
      */
     podTemplate?: pulumi.Input<{[key: string]: any} | undefined>;
     /**
-     * The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
+     * The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`, which is refused if Restate is seen to run elsewhere. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
      */
     restateNamespaces?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * When a sweep starts, as a cron schedule. Default: `*&#47;5 * * * *`. A sweep stays while anything drains.
+     * When a sweep starts, as a cron schedule. Default: every five minutes. A sweep stays while anything drains.
      */
     schedule?: pulumi.Input<string | undefined>;
 }

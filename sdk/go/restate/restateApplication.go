@@ -64,7 +64,7 @@ type restateApplicationArgs struct {
 	Affinity *kubernetes.Affinity `pulumi:"affinity"`
 	// Other peers that may reach the Restate port, and so run any handler. Default: none.
 	AllowFrom []kubernetes.NetworkPolicyPeer `pulumi:"allowFrom"`
-	// Annotations for every object, but not the pods. Default: none. A change restarts nothing.
+	// Annotations for every object but the pods and the namespace. Default: none. A change restarts nothing.
 	Annotations map[string]string `pulumi:"annotations"`
 	// The program's arguments. Default: the image's.
 	Args []string `pulumi:"args"`
@@ -104,7 +104,7 @@ type restateApplicationArgs struct {
 	InitContainers []kubernetes.Container `pulumi:"initContainers"`
 	// Puts the pods in an Istio mesh, with a Gateway and a VirtualService for `ports`. Default: none.
 	Istio *Istio `pulumi:"istio"`
-	// Labels for every object and pod. Default: none. A change makes a new version.
+	// Labels for the pods and every object but the namespace. Default: none. A change makes a new version.
 	Labels map[string]string `pulumi:"labels"`
 	// When the container is restarted. Default: none.
 	LivenessProbe *kubernetes.Probe `pulumi:"livenessProbe"`
@@ -186,7 +186,7 @@ type RestateApplicationArgs struct {
 	Affinity kubernetes.AffinityPtrInput
 	// Other peers that may reach the Restate port, and so run any handler. Default: none.
 	AllowFrom kubernetes.NetworkPolicyPeerArrayInput
-	// Annotations for every object, but not the pods. Default: none. A change restarts nothing.
+	// Annotations for every object but the pods and the namespace. Default: none. A change restarts nothing.
 	Annotations pulumi.StringMapInput
 	// The program's arguments. Default: the image's.
 	Args pulumi.StringArrayInput
@@ -226,7 +226,7 @@ type RestateApplicationArgs struct {
 	InitContainers kubernetes.ContainerArrayInput
 	// Puts the pods in an Istio mesh, with a Gateway and a VirtualService for `ports`. Default: none.
 	Istio IstioPtrInput
-	// Labels for every object and pod. Default: none. A change makes a new version.
+	// Labels for the pods and every object but the namespace. Default: none. A change makes a new version.
 	Labels pulumi.StringMapInput
 	// When the container is restarted. Default: none.
 	LivenessProbe kubernetes.ProbePtrInput

@@ -44,7 +44,7 @@ func NewSweeper(ctx *pulumi.Context,
 }
 
 type sweeperArgs struct {
-	// An image with Node 22.19 or later on its PATH. Default: `node:22.20.0-alpine`.
+	// An image with Node 22.19 or later on its PATH. Default: `docker.io/library/node:22.22.3-slim`.
 	Image *string `pulumi:"image"`
 	// The name of the CronJob and its ServiceAccount. Default: the Pulumi resource's name.
 	Name *string `pulumi:"name"`
@@ -54,15 +54,15 @@ type sweeperArgs struct {
 	Namespaces []string `pulumi:"namespaces"`
 	// A partial pod template, merged last, for tolerations, pull secrets or resources. The container's name is `sweep`. Default: none.
 	PodTemplate map[string]interface{} `pulumi:"podTemplate"`
-	// The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
+	// The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`, which is refused if Restate is seen to run elsewhere. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
 	RestateNamespaces []string `pulumi:"restateNamespaces"`
-	// When a sweep starts, as a cron schedule. Default: `*/5 * * * *`. A sweep stays while anything drains.
+	// When a sweep starts, as a cron schedule. Default: every five minutes. A sweep stays while anything drains.
 	Schedule *string `pulumi:"schedule"`
 }
 
 // The set of arguments for constructing a Sweeper resource.
 type SweeperArgs struct {
-	// An image with Node 22.19 or later on its PATH. Default: `node:22.20.0-alpine`.
+	// An image with Node 22.19 or later on its PATH. Default: `docker.io/library/node:22.22.3-slim`.
 	Image pulumi.StringPtrInput
 	// The name of the CronJob and its ServiceAccount. Default: the Pulumi resource's name.
 	Name pulumi.StringPtrInput
@@ -72,9 +72,9 @@ type SweeperArgs struct {
 	Namespaces pulumi.StringArrayInput
 	// A partial pod template, merged last, for tolerations, pull secrets or resources. The container's name is `sweep`. Default: none.
 	PodTemplate pulumi.MapInput
-	// The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
+	// The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`, which is refused if Restate is seen to run elsewhere. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
 	RestateNamespaces pulumi.StringArrayInput
-	// When a sweep starts, as a cron schedule. Default: `*/5 * * * *`. A sweep stays while anything drains.
+	// When a sweep starts, as a cron schedule. Default: every five minutes. A sweep stays while anything drains.
 	Schedule pulumi.StringPtrInput
 }
 

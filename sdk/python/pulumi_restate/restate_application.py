@@ -89,7 +89,7 @@ class RestateApplicationArgs:
         :param pulumi.Input['RegisterArgs'] register: Where to register: exactly one of `cluster`, `cloud`, `service` and `url`. A change makes a new version.
         :param pulumi.Input['_kubernetes.AffinityArgs'] affinity: Required and weighted affinity and anti-affinity, to nodes and to pods. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input['_kubernetes.NetworkPolicyPeerArgs']]] allow_from: Other peers that may reach the Restate port, and so run any handler. Default: none.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations for every object, but not the pods. Default: none. A change restarts nothing.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations for every object but the pods and the namespace. Default: none. A change restarts nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] args: The program's arguments. Default: the image's.
         :param pulumi.Input['AutoscalingArgs'] autoscaling: A HorizontalPodAutoscaler for the latest version, which then decides its size. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input['_kubernetes.PolicyRuleArgs']]] cluster_rules: What the account may do in the whole cluster, as a ClusterRole and its binding. Default: nothing.
@@ -108,7 +108,7 @@ class RestateApplicationArgs:
         :param pulumi.Input['ApplicationIngressArgs'] ingress: An Ingress to one of `ports`. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input['_kubernetes.ContainerArgs']]] init_containers: Containers that run first, in order. They get the same security defaults. Default: none.
         :param pulumi.Input['IstioArgs'] istio: Puts the pods in an Istio mesh, with a Gateway and a VirtualService for `ports`. Default: none.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels for every object and pod. Default: none. A change makes a new version.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels for the pods and every object but the namespace. Default: none. A change makes a new version.
         :param pulumi.Input['_kubernetes.ProbeArgs'] liveness_probe: When the container is restarted. Default: none.
         :param pulumi.Input[_builtins.int] max_restarts: How often a crashing container of a new version may restart before the rollout fails. Default: 3.
         :param pulumi.Input[_builtins.int] min_ready_seconds: How long a pod must be ready to count as available. Default: 0.
@@ -314,7 +314,7 @@ class RestateApplicationArgs:
     @pulumi.getter
     def annotations(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Annotations for every object, but not the pods. Default: none. A change restarts nothing.
+        Annotations for every object but the pods and the namespace. Default: none. A change restarts nothing.
         """
         return pulumi.get(self, "annotations")
 
@@ -542,7 +542,7 @@ class RestateApplicationArgs:
     @pulumi.getter
     def labels(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Labels for every object and pod. Default: none. A change makes a new version.
+        Labels for the pods and every object but the namespace. Default: none. A change makes a new version.
         """
         return pulumi.get(self, "labels")
 
@@ -1044,7 +1044,7 @@ class RestateApplication(pulumi.ComponentResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['_kubernetes.AffinityArgs', '_kubernetes.AffinityArgsDict', '_kubernetes.outputs.Affinity']] affinity: Required and weighted affinity and anti-affinity, to nodes and to pods. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_kubernetes.NetworkPolicyPeerArgs', '_kubernetes.NetworkPolicyPeerArgsDict']]]] allow_from: Other peers that may reach the Restate port, and so run any handler. Default: none.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations for every object, but not the pods. Default: none. A change restarts nothing.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] annotations: Annotations for every object but the pods and the namespace. Default: none. A change restarts nothing.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] args: The program's arguments. Default: the image's.
         :param pulumi.Input[Union['AutoscalingArgs', 'AutoscalingArgsDict', 'outputs.Autoscaling']] autoscaling: A HorizontalPodAutoscaler for the latest version, which then decides its size. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_kubernetes.PolicyRuleArgs', '_kubernetes.PolicyRuleArgsDict']]]] cluster_rules: What the account may do in the whole cluster, as a ClusterRole and its binding. Default: nothing.
@@ -1064,7 +1064,7 @@ class RestateApplication(pulumi.ComponentResource):
         :param pulumi.Input[Union['ApplicationIngressArgs', 'ApplicationIngressArgsDict']] ingress: An Ingress to one of `ports`. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_kubernetes.ContainerArgs', '_kubernetes.ContainerArgsDict', '_kubernetes.outputs.Container']]]] init_containers: Containers that run first, in order. They get the same security defaults. Default: none.
         :param pulumi.Input[Union['IstioArgs', 'IstioArgsDict']] istio: Puts the pods in an Istio mesh, with a Gateway and a VirtualService for `ports`. Default: none.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels for every object and pod. Default: none. A change makes a new version.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Labels for the pods and every object but the namespace. Default: none. A change makes a new version.
         :param pulumi.Input[Union['_kubernetes.ProbeArgs', '_kubernetes.ProbeArgsDict', '_kubernetes.outputs.Probe']] liveness_probe: When the container is restarted. Default: none.
         :param pulumi.Input[_builtins.int] max_restarts: How often a crashing container of a new version may restart before the rollout fails. Default: 3.
         :param pulumi.Input[_builtins.int] min_ready_seconds: How long a pod must be ready to count as available. Default: 0.

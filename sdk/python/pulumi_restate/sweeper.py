@@ -30,12 +30,12 @@ class SweeperArgs:
         The set of arguments for constructing a Sweeper resource.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: The namespaces whose deployments are swept. The sweeper gets a Role in each, so they must exist.
-        :param pulumi.Input[_builtins.str] image: An image with Node 22.19 or later on its PATH. Default: `node:22.20.0-alpine`.
+        :param pulumi.Input[_builtins.str] image: An image with Node 22.19 or later on its PATH. Default: `docker.io/library/node:22.22.3-slim`.
         :param pulumi.Input[_builtins.str] name: The name of the CronJob and its ServiceAccount. Default: the Pulumi resource's name.
         :param pulumi.Input[_builtins.str] namespace: Where the CronJob runs. Default: the first of `namespaces`.
         :param pulumi.Input[Mapping[str, Any]] pod_template: A partial pod template, merged last, for tolerations, pull secrets or resources. The container's name is `sweep`. Default: none.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] restate_namespaces: The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
-        :param pulumi.Input[_builtins.str] schedule: When a sweep starts, as a cron schedule. Default: `*/5 * * * *`. A sweep stays while anything drains.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] restate_namespaces: The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`, which is refused if Restate is seen to run elsewhere. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
+        :param pulumi.Input[_builtins.str] schedule: When a sweep starts, as a cron schedule. Default: every five minutes. A sweep stays while anything drains.
         """
         pulumi.set(__self__, "namespaces", namespaces)
         if image is not None:
@@ -67,7 +67,7 @@ class SweeperArgs:
     @pulumi.getter
     def image(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        An image with Node 22.19 or later on its PATH. Default: `node:22.20.0-alpine`.
+        An image with Node 22.19 or later on its PATH. Default: `docker.io/library/node:22.22.3-slim`.
         """
         return pulumi.get(self, "image")
 
@@ -115,7 +115,7 @@ class SweeperArgs:
     @pulumi.getter(name="restateNamespaces")
     def restate_namespaces(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
+        The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`, which is refused if Restate is seen to run elsewhere. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
         """
         return pulumi.get(self, "restate_namespaces")
 
@@ -127,7 +127,7 @@ class SweeperArgs:
     @pulumi.getter
     def schedule(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        When a sweep starts, as a cron schedule. Default: `*/5 * * * *`. A sweep stays while anything drains.
+        When a sweep starts, as a cron schedule. Default: every five minutes. A sweep stays while anything drains.
         """
         return pulumi.get(self, "schedule")
 
@@ -155,13 +155,13 @@ class Sweeper(pulumi.ComponentResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.str] image: An image with Node 22.19 or later on its PATH. Default: `node:22.20.0-alpine`.
+        :param pulumi.Input[_builtins.str] image: An image with Node 22.19 or later on its PATH. Default: `docker.io/library/node:22.22.3-slim`.
         :param pulumi.Input[_builtins.str] name: The name of the CronJob and its ServiceAccount. Default: the Pulumi resource's name.
         :param pulumi.Input[_builtins.str] namespace: Where the CronJob runs. Default: the first of `namespaces`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: The namespaces whose deployments are swept. The sweeper gets a Role in each, so they must exist.
         :param pulumi.Input[Mapping[str, Any]] pod_template: A partial pod template, merged last, for tolerations, pull secrets or resources. The container's name is `sweep`. Default: none.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] restate_namespaces: The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
-        :param pulumi.Input[_builtins.str] schedule: When a sweep starts, as a cron schedule. Default: `*/5 * * * *`. A sweep stays while anything drains.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] restate_namespaces: The namespaces where Restate runs, in which the sweeper may port-forward. Default: `restate`, which is refused if Restate is seen to run elsewhere. Give an empty list for Restate Cloud. Versions on a Restate that it cannot reach are kept.
+        :param pulumi.Input[_builtins.str] schedule: When a sweep starts, as a cron schedule. Default: every five minutes. A sweep stays while anything drains.
         """
         ...
     @overload
