@@ -1,0 +1,68 @@
+import assert from "node:assert/strict";
+import { assertNothingLeft, holdWork, served, statusLines } from "./greeter";
+import { until, world } from "./support";
+
+describe("destroy", () => {
+  it("waits for unfinished work, scheduled and inboxed too, and at the timeout fails with everything intact", async () => {
+    const w = await world();
+    const cart = w.named("Cart");
+    const services = { [w.service]: {}, [cart]: { type: "object" as const } };
+    await w.stack.up(w.program({ services }, { restate: { drain: { timeoutSeconds: 2 } } }));
+    const finish = await holdWork(w, `${cart}/one`);
+    const inboxed = await w.restate.send(`${cart}/one/version`);
+    const scheduled = await w.restate.send(`${w.service}/version`, {}, { delay: "1h" });
+    await w.restate.untilStatus(scheduled, "scheduled");
+    const before = await w.objects();
+
+    const { output } = await w.stack.destroy({ fails: true });
+    assert.match(output, /3 invocations left \(1 inboxed, 1 scheduled, 1 suspended/);
+    assert.match(output, /PULUMI_RESTATE_FORCE_DELETE=true/);
+    assert.deepEqual(await w.objects(), before);
+    assert.equal(await served(w), "v1");
+
+    await w.stack.up(w.program({ services }));
+    const destroy = await w.stack.start(["destroy", "--yes", "--skip-preview"]);
+    const shows = (text: string) =>
+      until(() => statusLines({ events: destroy.events() }).some((line) => line.includes(text)));
+    await shows("3 invocations left");
+    await finish();
+    assert.equal(await w.restate.result(inboxed), "v1");
+    await shows("1 invocation left");
+    await w.restate.kill(scheduled);
+    assert.equal((await destroy.done).code, 0, destroy.output);
+    await assertNothingLeft(w);
+  });
+
+  const forcing = {
+    "deletePolicy: force": [{ deletePolicy: "force" }, {}],
+    "onTimeout: force": [{ drain: { timeoutSeconds: 1, onTimeout: "force" } }, {}],
+    PULUMI_RESTATE_FORCE_DELETE: [{}, { PULUMI_RESTATE_FORCE_DELETE: "true" }],
+  };
+  for (const [name, [restate, env]] of Object.entries(forcing)) {
+    it(`goes on under ${name}, and lists what it abandoned`, async () => {
+      const w = await world();
+      await w.stack.up(w.program({}, { restate }));
+      const { id } = await holdWork(w);
+      const { output } = await w.stack.destroy({ env: env as any });
+      assert.match(output, new RegExp(`abandoning 1 unfinished \\(1 suspended; such as ${id}\\)`));
+      await assertNothingLeft(w);
+    });
+  }
+
+  it("is not blocked by a namespace that is gone", async () => {
+    const w = await world();
+    await w.stack.up(w.program());
+    await w.kube.delete("Namespace", w.namespace);
+    await until(async () => !(await w.kube.get("Namespace", w.namespace)));
+    await w.stack.destroy();
+    assert.deepEqual(await w.registrations(), []);
+  });
+
+  it("is not blocked by a Restate whose Service is gone", async () => {
+    const w = await world({ restate: {} });
+    await w.stack.up(w.program());
+    await w.restate.kube.delete("Service", w.restate.name);
+    await w.stack.destroy();
+    assert.deepEqual(await w.objects(), {});
+  });
+});

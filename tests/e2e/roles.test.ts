@@ -1,0 +1,82 @@
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import * as path from "node:path";
+import * as yaml from "yaml";
+import { assertNothingLeft, holdWork, outputs, phases, served } from "./greeter";
+import { mainStory, yamlEntry } from "./story";
+import { readKubeconfig, root, world, type Kube, type World } from "./support";
+
+const documented = [...fs.readFileSync(path.join(root, "docs/ci.md"), "utf8").matchAll(/```yaml\n([^]*?)```/g)].map(
+  ([, text]) => yaml.parse(text!),
+);
+
+/** The path of a kubeconfig for a new account that has just the named roles of the manual. */
+async function account(w: World, name: string, roles: [Kube, string][]) {
+  await w.kube.create({ apiVersion: "v1", kind: "ServiceAccount", metadata: { name } });
+  for (const [kube, role] of roles) {
+    const metadata = { name: `${role}-${w.id}` };
+    await kube.create({ ...documented.find((candidate) => candidate.metadata.name === role), metadata });
+    const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: metadata.name };
+    const subjects = [{ kind: "ServiceAccount", name, namespace: w.namespace }];
+    await kube.create({ apiVersion: "rbac.authorization.k8s.io/v1", kind: "RoleBinding", metadata, roleRef, subjects });
+    w.defer(() => Promise.all(["Role", "RoleBinding"].map((kind) => kube.delete(kind, metadata.name))));
+  }
+  const { status } = await w.kube.request("POST", `${await w.kube.path("ServiceAccount", name)}/token`, { spec: {} });
+  const kubeconfig = readKubeconfig();
+  kubeconfig.users[0].user = { token: status.token };
+  const file = path.join(w.dir, `${name}.json`);
+  fs.writeFileSync(file, JSON.stringify(kubeconfig));
+  return file;
+}
+
+describe("in CI", () => {
+  it("the documented roles are enough for the main story, and a read-only preview names what it could not check", async () => {
+    const w = await world();
+    const reader = { KUBECONFIG: await account(w, "preview", [[w.kube, "restate-preview"]]) };
+    w.stack.env.KUBECONFIG = await account(w, "deploy", [
+      [w.kube, "restate-deploy"],
+      [w.restate.kube, "restate-reach"],
+    ]);
+    const entry = yamlEntry(w);
+    const told: string[] = [];
+    await mainStory(w, {
+      up: entry.up,
+      preview: async (inputs) => {
+        told.push((await entry.preview(inputs, { env: reader })).output);
+        return entry.preview(inputs);
+      },
+    });
+    assert.match(told[0]!, /\(revision 2\) will start with 1 pod/);
+    for (const unchecked of ["the manifests", "the versions' records", "routing and unfinished work"])
+      assert.match(told[0]!, new RegExp(`Not checked: ${unchecked}`));
+    assert.match(told[1]!, /Not checked: routing, and whether a retirement is due/);
+  });
+
+  it("update plans hold with retireOnUp: false, though work ends between the preview and the update", async () => {
+    const w = await world();
+    w.stack.env.PULUMI_EXPERIMENTAL = "true";
+    const planned = async (version: string, between = async () => {}) => {
+      const program = {
+        ...w.program({ version }, { restate: { drainDelaySeconds: 0 } }),
+        outputs: { url: "${greeter.latest.url}" },
+      };
+      await w.stack.preview(program, { args: ["--save-plan=plan.json"], config: { "restate:retireOnUp": "false" } });
+      await between();
+      return (await w.stack.up(undefined, { args: ["--plan=plan.json"] })).changes;
+    };
+    await planned("v1");
+    const finish = await holdWork(w);
+    assert.equal((await planned("v2")).update, 1);
+    assert.deepEqual(
+      await planned("v2", async () => assert.deepEqual(await finish(), { began: "v1", finished: "v1" })),
+      {},
+    );
+    assert.deepEqual(phases(w), ["latest", "draining"]);
+
+    await planned("v3");
+    assert.equal(await served(w), "v3");
+    assert.equal(outputs(w).versions[2].phase, "retired");
+    await w.stack.destroy();
+    await assertNothingLeft(w);
+  });
+});

@@ -1,0 +1,34 @@
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { assertNothingLeft, phases } from "./greeter";
+import { mainStory, typescriptEntry } from "./story";
+import { world } from "./support";
+
+describe("pulumi-restate/dynamic", () => {
+  it("keeps a version until its workflow has finished, then retires it", async () => {
+    const w = await world();
+    await mainStory(w, typescriptEntry(w, "dynamic"));
+  });
+
+  it("keeps secrets out of state, and can refresh and destroy after a failed first rollout", async () => {
+    const w = await world();
+    const inputs = w.inputs({ crash: "cannot use $(SECRET)" }, { maxRestarts: 0 });
+    const env = { SECRET: "hunter2-in-the-template", TOKEN: "hunter2-the-token" };
+    const { output } = await typescriptEntry(w, "dynamic").up(inputs, { env, fails: true });
+    assert.match(output, /cannot use \[secret\]/);
+    assert.deepEqual(phases(w), ["failed"]);
+    const leaks = (text: string) => text.match(/.{0,80}hunter2.{0,20}/g);
+    assert.equal(leaks(output + JSON.stringify(w.stack.export())), null);
+
+    // Stored stacks run this very text on destroy, and any change of it shows as an update of every resource.
+    const golden = fs.readFileSync(path.join(__dirname, "../fixtures/dynamic-provider.txt"), "utf8");
+    assert.equal(w.stack.resource("greeter").outputs.__provider, golden);
+
+    await w.stack.refresh();
+    assert.deepEqual(phases(w), ["failed"]);
+    assert.equal(leaks(JSON.stringify(w.stack.export())), null);
+    await w.stack.destroy();
+    await assertNothingLeft(w);
+  });
+});
