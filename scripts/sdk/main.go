@@ -5,7 +5,8 @@ package main
 
 import (
 	"encoding/json"
-	"log"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -27,7 +28,9 @@ var generators = map[string]func(*schema.Package) (files, error){
 
 func check(err error) {
 	if err != nil {
-		log.Fatal(err)
+		// Importing Pulumi silences the log package.
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
 }
 
@@ -41,7 +44,7 @@ func main() {
 		pkg, diagnostics, err := schema.BindSpec(spec, schema.NewNullLoader(), schema.ValidationOptions{})
 		check(err)
 		if diagnostics.HasErrors() {
-			log.Fatal(diagnostics.Errs())
+			check(errors.Join(diagnostics.Errs()...))
 		}
 		generated, err := generate(pkg)
 		check(err)

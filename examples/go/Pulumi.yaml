@@ -1,0 +1,3 @@
+name: greeter-go
+description: A Restate service, deployed from Go
+runtime: go

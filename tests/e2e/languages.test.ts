@@ -1,0 +1,124 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import * as path from "node:path";
+import { promisify } from "node:util";
+import { assertNothingLeft, greeterConfig, greeterWorld, served, yamlProgram } from "./packaging/greeter";
+import { installPython } from "./packaging/python";
+import { Scratch } from "./packaging/scratch";
+import { root, type Program, type Stack, type World } from "./support";
+
+const scratch = new Scratch("languages");
+const execute = promisify(execFile);
+const edges = (extension) => `tests/e2e/languages/edges.${extension}`;
+
+type Operation = "preview" | "up" | "destroy";
+/** Resolves to what Pulumi printed. If Pulumi fails, that is in the error's message. */
+type Driver = (stack: Stack, operation: Operation, config: Record<string, unknown>) => Promise<string>;
+
+const cli =
+  (program: (config) => Program): Driver =>
+  async (stack, operation, config) => {
+    stack.setProgram(program(config));
+    const result = await (operation === "destroy" ? stack.destroy() : stack[operation](undefined, { config }));
+    return result.output;
+  };
+
+const automation =
+  (runtime: string, command: (operation: Operation) => string[]): Driver =>
+  async (stack, operation, config) => {
+    stack.setProgram({ runtime });
+    await stack.run(["version"], { config });
+    const [file, ...args] = command(operation);
+    const env = { ...stack.env, PYTHONPATH: scratch.path("python-packages") };
+    return (await execute(file!, args, { cwd: stack.dir, env })).stdout;
+  };
+
+const python = (program: string) =>
+  automation("python", (operation) => [
+    installPython(),
+    path.join(__dirname, "languages/automation.py"),
+    operation,
+    path.join(root, program),
+  ]);
+const go = (program: string) => automation("go", (operation) => [scratch.path("go-automation"), operation, program]);
+
+const examples = {
+  TypeScript: cli(() => "examples/typescript/index.ts"),
+  "TypeScript, dynamic": cli(() => "examples/typescript-dynamic/index.ts"),
+  Python: python("examples/python/__main__.py"),
+  Go: go("example"),
+  YAML: cli(() => yamlProgram("examples/yaml/Pulumi.yaml")),
+};
+
+const edgeCases = {
+  TypeScript: cli(() => edges("ts")),
+  Python: python(edges("py")),
+  Go: go("edges"),
+  YAML: cli((config) => {
+    const program = yamlProgram(edges("yaml"));
+    if (config.newerField) {
+      // YAML checks a literal against the schema, but not an object from the stack's configuration.
+      const { template } = program.resources.edges.properties.spec;
+      config.pod = { ...template.spec, newerField: "passed" };
+      program.config.pod = { type: "object" };
+      template.spec = "${pod}";
+    }
+    return program;
+  }),
+};
+
+describe("every language", () => {
+  let w: World;
+  before(async () => {
+    w = await greeterWorld();
+  });
+  after(() => scratch.remove());
+
+  it("has an SDK that is generated from a valid schema, and not stale", async () => {
+    await w.stack.run(["schema", "check", path.join(root, "provider/schema.json")]);
+    const compare = ["--recursive", "--brief", "--exclude=__pycache__", "--exclude=build", "--exclude=*.egg-info"];
+    await execute("diff", [...compare, scratch.path("generated"), path.join(root, "sdk")]).catch((error) => {
+      assert.fail(`sdk/ is stale. Run: npm run generate\n${error.stdout}${error.stderr}`);
+    });
+  });
+
+  // A version's hash covers its namespace, so the examples take turns in one.
+  let firstVersions: string[] | undefined;
+  for (const [language, drive] of Object.entries(examples)) {
+    it(`${language}: previews, deploys, rolls out and destroys the same versions as the others`, async () => {
+      const stack = w.newStack();
+      assert.match(await drive(stack, "preview", greeterConfig(w, "Hello")), /\+ \d to create/);
+      await assertNothingLeft(w);
+
+      const versions: string[] = [];
+      for (const greeting of ["Hello", "Howdy"]) {
+        await drive(stack, "up", greeterConfig(w, greeting));
+        versions.push(await served(w, greeting));
+        assert.deepEqual(await stack.outputs(), { latest: versions.at(-1) });
+      }
+      await drive(stack, "destroy", {});
+      await assertNothingLeft(w);
+
+      assert.notEqual(versions[0], versions[1]);
+      assert.deepEqual(versions, (firstVersions ??= versions));
+    });
+  }
+
+  let firstEdgeVersion: string | undefined;
+  for (const [language, drive] of Object.entries(edgeCases)) {
+    it(`${language}: hashes empty values and numbers as the others do, and passes on a field it has no type for`, async () => {
+      const stack = w.newStack();
+      const config = greeterConfig(w, "");
+      const preview = await drive(stack, "preview", config);
+      const version = /\bedges-[a-z0-9]{10}\b/.exec(preview)?.[0];
+      assert.ok(version, preview);
+      assert.equal(version, (firstEdgeVersion ??= version));
+
+      // This API server does not know the field either. Its refusal shows that the field got there.
+      await assert.rejects(
+        drive(stack, "preview", { ...config, newerField: true }),
+        /newerField.* is not a field that this cluster knows/,
+      );
+    });
+  }
+});
