@@ -1,6 +1,9 @@
 import { Command } from "commander";
 import { version } from "../../package.json";
+import { messageOf } from "../kubernetes/http";
 import { convertCommand } from "./convert/command";
+import { statusCommand } from "./status";
+import { sweepCommand } from "./sweep";
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -11,9 +14,19 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 new Command("pulumi-restate")
   .description("Look after Restate deployments between Pulumi runs. Needs no Pulumi state.")
   .version(version)
+  .addCommand(statusCommand())
+  .addCommand(sweepCommand())
   .addCommand(convertCommand())
+  .addHelpText(
+    "after",
+    `
+Examples:
+  pulumi-restate status -n shop
+  pulumi-restate sweep -A --wait
+  pulumi-restate convert greeter.yaml > index.ts`,
+  )
   .parseAsync()
   .catch((error: unknown) => {
-    console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
+    console.error(`error: ${messageOf(error)}`);
     process.exitCode = 1;
   });

@@ -1,29 +1,9 @@
-import { Command, InvalidArgumentError, Option } from "commander";
-import { problemsWith } from "../../spec/problems";
-import { register } from "../../spec/restate-inputs";
-import type { Properties } from "../../spec/values";
+import { Command, Option } from "commander";
+import { parseRegister, TARGETS } from "../register-option";
 import { parseManifests } from "./manifests";
 import { PROGRAMS } from "./programs";
 import { readSource } from "./sources";
 import { translate, type TranslateOptions } from "./translate";
-
-const TARGETS = "cluster:NAME, cloud:NAME, service:NAMESPACE/NAME[:PORT] or the admin API's URL";
-
-function targetOf(text: string): Properties {
-  if (/^https?:\/\//i.test(text)) return { url: text };
-  const [, kind, named] = /^(cluster|cloud):(.+)$/.exec(text) ?? [];
-  if (kind) return { [kind]: named };
-  const [, namespace, name, port] = /^service:([^/:]+)\/([^/:]+)(?::(\d+))?$/.exec(text) ?? [];
-  if (name) return { service: { name, namespace, ...(port && { port: Number(port) }) } };
-  throw new InvalidArgumentError(`Use ${TARGETS}.`);
-}
-
-function parseRegister(text: string): Properties {
-  const target = targetOf(text);
-  const [problem] = problemsWith(register, target);
-  if (problem) throw new InvalidArgumentError(`Its ${problem.property} ${problem.reason}.`);
-  return target;
-}
 
 export function convertCommand(): Command {
   return new Command("convert")

@@ -1,0 +1,95 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { messageOf } from "../kubernetes/http";
+import { ClusterUnreachable } from "../kubernetes/kubeconfig";
+import { reference } from "../kubernetes/objects";
+import { type DeploymentId, formatId } from "../rollout/ledger";
+import { Session } from "../rollout/session";
+import { DNS_LABEL } from "../spec/fields";
+import { LABELS } from "../spec/names";
+import type { Properties } from "../spec/values";
+import { parseRegister, TARGETS } from "./register-option";
+
+export interface ScopeOptions {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string[];
+  allNamespaces?: boolean;
+  restate?: Properties;
+}
+
+/** The deployments that a command is about, and the way to them. */
+export interface Scope {
+  session: Session;
+  /** Aborted by SIGINT and SIGTERM. */
+  signal: AbortSignal;
+  /** Absent for all of them. */
+  namespaces?: string[];
+  name?: string;
+  /** A further Restate to search for orphans, as `spec.restate.register` would name it. */
+  restate?: Properties;
+}
+
+function dnsLabel(text: string): string {
+  if (DNS_LABEL.test(text)) return text;
+  throw new InvalidArgumentError("It must be a Kubernetes name: lower-case letters, digits and hyphens.");
+}
+
+/** A command that picks deployments as kubectl picks objects. */
+export function scopedCommand(name: string): Command {
+  return new Command(name)
+    .argument("[NAME]", "a deployment's metadata.name; default: all of them", dnsLabel)
+    .option("--kubeconfig <file>", "default: KUBECONFIG, then ~/.kube/config, then the in-cluster account")
+    .option("--context <name>", "the kubeconfig context; default: the current one")
+    .option(
+      "-n, --namespace <name>",
+      "may be repeated; default: the context's",
+      (text: string, earlier: string[] | undefined) => [...new Set([...(earlier ?? []), dnsLabel(text)])],
+    )
+    .addOption(new Option("-A, --all-namespaces", "every namespace, whatever -n says"))
+    .option("--restate <target>", `a further Restate to search for orphans: ${TARGETS}`, parseRegister);
+}
+
+export async function withScope(
+  name: string | undefined,
+  options: ScopeOptions,
+  act: (scope: Scope) => Promise<void>,
+): Promise<void> {
+  const session = new Session(options);
+  const stop = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort(new Error("interrupted")));
+  try {
+    const namespaces = options.allNamespaces ? undefined : (options.namespace ?? [session.cluster.defaultNamespace]);
+    await act({ session, signal: stop.signal, namespaces, name, restate: options.restate });
+  } finally {
+    session.close();
+  }
+}
+
+export function isInScope({ namespaces, name }: Scope, id: DeploymentId): boolean {
+  return (namespaces?.includes(id.namespace) ?? true) && (name ?? id.name) === id.name;
+}
+
+export function describeEmpty({ namespaces, name }: Scope): string {
+  const place = namespaces ? `namespace ${namespaces.join(", ")}` : "any namespace";
+  return `found no deployment${name ? ` named ${name}` : ""} in ${place}`;
+}
+
+/** A namespace that cannot be listed is reported, and does not hide the others. */
+export async function findDeployments(scope: Scope, onError: (message: string) => void): Promise<DeploymentId[]> {
+  const { session, signal, namespaces = [undefined] } = scope;
+  const lists = namespaces.map(async (namespace) => {
+    try {
+      const query = { labelSelector: `${LABELS.ledger}=true` };
+      return (await session.cluster.list(reference("ConfigMap", namespace), { query, signal })).items;
+    } catch (error) {
+      if (error instanceof ClusterUnreachable || signal.aborted) throw error;
+      onError(`${namespace ?? "all namespaces"}: ${messageOf(error)}`);
+      return [];
+    }
+  });
+  return (await Promise.all(lists))
+    .flat()
+    .map(({ metadata: { namespace = "", labels } }) => ({ namespace, name: labels?.[LABELS.ownedBy] ?? "" }))
+    .filter((id) => isInScope(scope, id))
+    .sort((a, b) => formatId(a).localeCompare(formatId(b), "en"));
+}

@@ -1,0 +1,47 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { scopedCommand, type ScopeOptions, withScope } from "./scope";
+import { Sweep, type SweepOptions } from "./sweep-run";
+
+/** Node's timers go no further. */
+const MAX_TIMEOUT_SECONDS = 2_000_000;
+
+function seconds(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_TIMEOUT_SECONDS) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number of seconds from 1 to ${MAX_TIMEOUT_SECONDS}.`);
+}
+
+export function sweepCommand(): Command {
+  return scopedCommand("sweep")
+    .summary("retire the old versions that are due")
+    .description(
+      "Retire and prune the old versions that are due, and revive any that still has work but no pods. Never promotes.",
+    )
+    .addOption(new Option("--dry-run", "print the plan, and change nothing").conflicts(["wait", "whileDraining"]))
+    .option("--wait", "stay, showing progress, until the old versions are gone; fail if one will not go by itself")
+    .addOption(
+      new Option(
+        "--while-draining",
+        "for a schedule: stay while a version drains; one that stays, or a ledger of a newer format, is no failure",
+      ).conflicts("wait"),
+    )
+    .option("--timeout <seconds>", "stop after this long, which is a failure except with --while-draining", seconds)
+    .option("--orphans", "also remove our registrations that have no objects and no work")
+    .addHelpText(
+      "after",
+      `
+Examples:
+  pulumi-restate sweep -n shop --dry-run
+  pulumi-restate sweep -n shop greeter --wait --timeout 900
+  pulumi-restate sweep -n deleted-namespace --orphans --restate cluster:restate`,
+    )
+    .action((name: string | undefined, options: ScopeOptions & SweepOptions & { timeout?: number }) =>
+      withScope(name, options, async (scope) => {
+        const limit = new AbortController();
+        const { timeout } = options;
+        if (timeout)
+          setTimeout(() => limit.abort(new Error(`--timeout of ${timeout} s ran out`)), timeout * 1000).unref();
+        const signal = AbortSignal.any([scope.signal, limit.signal]);
+        if (!(await new Sweep({ ...scope, signal }, options).run())) process.exitCode = 1;
+      }),
+    );
+}
