@@ -7,6 +7,7 @@ import { type DeploymentId, formatId } from "../rollout/ledger";
 import type { DestroyGoal } from "../rollout/model";
 import { type Guard, Observer } from "../rollout/observer";
 import { removeOrphans } from "../rollout/orphans";
+import { SKIP_UNREACHABLE } from "../rollout/planner/destroy";
 import { run, RunFailed } from "../rollout/run";
 import { REGISTRATION } from "../spec/names";
 import { parseInputs } from "../spec/validate";
@@ -16,6 +17,10 @@ import { findHoldings, NotOurs, ownerGuard } from "./ownership";
 import { decodeState, type Identity, parseId, type State } from "./state";
 
 const FORCE_VARIABLE = "PULUMI_RESTATE_FORCE_DELETE";
+
+function skipsUnreachable({ provider }: Call): boolean {
+  return provider.settings.deleteUnreachable || process.env.PULUMI_RESTATE_DELETE_UNREACHABLE === "true";
+}
 
 function incarnationGuard(id: DeploymentId, urn: string, identity: Identity): Guard {
   const requireOwner = ownerGuard(id, urn, identity);
@@ -49,7 +54,7 @@ async function removeRegistrations(
   const admin = goal.target && provider.session.admin(goal.target);
   const { catalog, outage } = (await admin?.catalog(performance.now())) ?? {};
   if (outage && outage.kind !== "absent" && !goal.skipUnreachable)
-    throw new Error(`${outage.message}. To destroy without it, set the provider's deleteUnreachable`);
+    throw new Error(`${outage.message}. To destroy without it, ${SKIP_UNREACHABLE}`);
   if (!admin || !catalog) return;
   const ours = [...catalog.byId.values()].filter(({ id, metadata }) => {
     const owner = metadata[REGISTRATION.owner];
@@ -69,7 +74,7 @@ function causesOf(error: unknown): unknown[] {
 
 async function remove(call: Call, id: DeploymentId, state: State): Promise<void> {
   const { provider, urn, reporter, signal } = call;
-  const { session, settings } = provider;
+  const { session } = provider;
   const { identity } = state;
   const holdings = await findHoldings(call, id, identity);
   const goal: DestroyGoal = {
@@ -80,7 +85,7 @@ async function remove(call: Call, id: DeploymentId, state: State): Promise<void>
     startedAt: session.cluster.now(),
     force:
       process.env[FORCE_VARIABLE] === "true" || parseInputs(state.inputs.value).spec.restate.deletePolicy === "force",
-    skipUnreachable: settings.deleteUnreachable,
+    skipUnreachable: skipsUnreachable(call),
   };
   let hasDeregistered = false;
   const requireOurs = incarnationGuard(id, urn, identity);
@@ -102,7 +107,7 @@ async function remove(call: Call, id: DeploymentId, state: State): Promise<void>
 
 export function destroy(call: Call, request: { id: string; state: Marked }): Promise<void> {
   return discreetly(call, [request.state], async (discreet) => {
-    const { provider, reporter } = discreet;
+    const { reporter } = discreet;
     const state = decodeState(request.state);
     if (state.identity.ownerUid === undefined)
       return reporter.info("Left as it is: it was imported from the operator, and never adopted");
@@ -111,13 +116,12 @@ export function destroy(call: Call, request: { id: string; state: Marked }): Pro
     } catch (error) {
       const cause = causesOf(error).at(-1);
       if (cause instanceof NotOurs) return reporter.info(`Nothing to remove: ${cause.message.split(". ")[0] ?? ""}`);
-      if (cause instanceof ClusterUnreachable && provider.settings.deleteUnreachable)
+      if (cause instanceof ClusterUnreachable && skipsUnreachable(discreet))
         return reporter.warn(`Dropped from state, and not removed: ${cause.message}`);
       if (cause instanceof ClusterUnreachable)
-        throw new Error(
-          `${cause.message}. To drop the resource from state without it, set the provider's deleteUnreachable`,
-          { cause: error },
-        );
+        throw new Error(`${cause.message}. To drop the resource from state without it, ${SKIP_UNREACHABLE}`, {
+          cause: error,
+        });
       throw error instanceof RunFailed ? new Error(`${request.id} was not destroyed: ${error.message}`) : error;
     }
   });

@@ -24,6 +24,10 @@ export function narrateStep(reporter: Reporter, { observation, plan }: Look, ste
   const before = observation.stored.ledger;
   for (const entry of step.ledger.versions) {
     const was = entryOf(before, entry.name);
+    const { abandons } = plan.verdicts.get(entry.name) ?? {};
+    // With no Restate to ask there is no deregistration to tell of it.
+    if (abandons && step.ledger.destroying && !before.destroying && !observation.restate.get(entry.target)?.catalog)
+      reporter.warn(`${entry.name} is being removed, abandoning ${abandons}`);
     if (entry.phase === "retired" && was?.deploymentId) reporter.info(`${entry.name} is retired`);
     if (entry.inspected && !was?.inspected) {
       const { catalog } = observation.restate.get(entry.target) ?? {};

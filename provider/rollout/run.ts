@@ -13,6 +13,8 @@ const RETRY_PAUSE_MS = 250;
 const TIDY_MS = { failed: 120_000, timedOut: 20_000, cancelled: 1_000 };
 /** How long a sweep or a destroy may go without progress. */
 const DEFAULT_DEADLINE_SECONDS = 120;
+/** How long to stay for a Restate that gives no usable answer, so that one 429 does not put off a retirement. */
+const HICCUP_SECONDS = 5;
 /** Holds that end by themselves. The others wait for a person. */
 const PASSING_HOLDS: Hold["reason"][] = ["UnfinishedInvocations", "DrainDelay", "RestateUnavailable"];
 
@@ -99,6 +101,7 @@ class Run {
     const stayedSeconds = (performance.now() - (this.reachedAt ?? 0)) / 1000;
     if (this.observer.memory.failure) return false;
     if (isDraining(plan, ["Confirming"])) return stayedSeconds < lingerSeconds + DEFAULT_DEADLINE_SECONDS;
+    if (isDraining(plan, ["RestateUnavailable"])) return stayedSeconds < lingerSeconds + HICCUP_SECONDS;
     return isDraining(plan) && stayedSeconds < lingerSeconds;
   }
 

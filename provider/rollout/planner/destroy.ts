@@ -12,6 +12,10 @@ export interface Destruction extends Progress {
   verdicts: Map<string, Verdict>;
 }
 
+/** Destroy takes the provider's settings from state, so the setting alone would not help. */
+export const SKIP_UNREACHABLE =
+  "set PULUMI_RESTATE_DELETE_UNREACHABLE=true, or set the provider's deleteUnreachable and run pulumi up first";
+
 function verdictsOf(situation: Situation): Map<string, Verdict> {
   const { ledger } = situation;
   const remaining = ledger.versions.filter(isRunning).filter((entry) => {
@@ -39,7 +43,7 @@ function waitOrFail(situation: Situation, goal: DestroyGoal, verdicts: Map<strin
   const silent = held.find(({ reason }) => reason === "RestateUnavailable");
   if (silent) {
     const outage = restateOf(situation, silent.entry).outage ?? { kind: "silent", message: silent.message };
-    const message = `${outage.message}. To destroy without it, set the provider's deleteUnreachable`;
+    const message = `${outage.message}. To destroy without it, ${SKIP_UNREACHABLE}`;
     const { patienceSeconds = Infinity } = outageWait(outage);
     return {
       wait: {
@@ -65,8 +69,11 @@ export function planDestruction(situation: Situation, goal: DestroyGoal): Destru
   const verdicts = verdictsOf(situation);
   const { ledger } = situation;
   if ([...verdicts.values()].some(({ hold }) => hold)) {
+    // A destroy that resumes has to confirm again, and that is no reason to take the mark back.
+    const isResuming = [...verdicts.values()].every(({ hold }) => !hold || hold.reason === "Confirming");
     const isUnderWay =
-      ledger.destroying && ledger.versions.some((entry) => isRunning(entry) && !verdicts.has(entry.name));
+      ledger.destroying &&
+      (isResuming || ledger.versions.some((entry) => isRunning(entry) && !verdicts.has(entry.name)));
     const revivals = ledger.versions
       .filter(({ name }) => verdicts.get(name)?.unfinished)
       .flatMap((entry) => versionSteps(situation, entry));
