@@ -46,9 +46,14 @@ const ATTEMPTS = counted(
   `${select("'work'", "last_attempt_deployment_id", "NULL", "NULL", "'running'", ...TALLY)}
    FROM sys_invocation_state WHERE in_flight GROUP BY last_attempt_deployment_id`,
 );
-const GROUP = ["pinned_deployment_id", "target_service_name", "target_handler_name", "status"];
+// Restate stores "invoked" both for an attempt under way and for the pause before the next.
+const UNFINISHED = `SELECT id, pinned_deployment_id, target_service_name, target_handler_name,
+  CASE WHEN status = 'invoked' AND attempt IS NULL THEN 'backing-off' ELSE status END AS state
+  FROM (SELECT id AS attempt FROM sys_invocation_state WHERE in_flight) RIGHT JOIN sys_invocation_status ON attempt = id
+  WHERE status <> 'completed'`;
+const GROUP = ["pinned_deployment_id", "target_service_name", "target_handler_name", "state"];
 const INVOCATIONS = counted(
-  `${select("'work'", ...GROUP, ...TALLY)} FROM sys_invocation_status WHERE status <> 'completed' GROUP BY ${GROUP.join(", ")}`,
+  `${select("'work'", ...GROUP, ...TALLY)} FROM (${UNFINISHED}) GROUP BY ${GROUP.join(", ")}`,
   `${select("'deployment'", "id")} FROM sys_deployment`,
   `${select("'route'", "deployment_id", "name")} FROM sys_service`,
 );

@@ -29,14 +29,14 @@ export function workNeeding(scan: Scan, { deploymentId, takesAlong, hasPods }: Q
     pin ? pin === deploymentId : scan.routes.get(service) === deploymentId && takesAlong(service),
   );
   const running = hasPods ? scan.attempts.filter((attempt) => attempt.deploymentId === deploymentId) : [];
-  // Restate stores "invoked" both for an attempt under way and for the pause before the next.
+  // Those that are "invoked" are among the attempts too, unless they began after the attempts were read.
   const invoked = stored.filter(({ status }) => status === "invoked");
-  const backingOff = {
-    status: "backing-off",
+  const begunSince = {
+    status: "running",
     count: countOf(invoked) - countOf(running),
     examples: invoked.flatMap(({ examples }) => examples),
   };
-  return [...running, backingOff, ...stored.filter(({ status }) => status !== "invoked")].filter(
+  return [...running, begunSince, ...stored.filter(({ status }) => status !== "invoked")].filter(
     ({ count }) => count > 0,
   );
 }
