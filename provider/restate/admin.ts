@@ -1,5 +1,6 @@
 import http from "node:http";
 import https from "node:https";
+import pRetry from "p-retry";
 import type { Cluster } from "../kubernetes/cluster";
 import { send } from "../kubernetes/http";
 import { PortForwardAgent } from "../kubernetes/port-forward";
@@ -181,7 +182,15 @@ export class Admin {
   private async call<T>({ method = "GET", path, body, timeoutMs = READ_TIMEOUT_MS, signal }: Call): Promise<T> {
     const { token } = this.target;
     const options = { agent: this.agent, headers: token ? { authorization: `Bearer ${token}` } : {} };
-    const reply = await send({ method, url: new URL(this.baseUrl + path), body, options, timeoutMs, signal });
+    // A kept connection may have been closed just as it was picked, which says nothing about Restate.
+    const reply = await pRetry(
+      () => send({ method, url: new URL(this.baseUrl + path), body, options, timeoutMs, signal }),
+      {
+        retries: method === "GET" ? 1 : 0,
+        minTimeout: 0,
+        shouldRetry: ({ error }) => (error as NodeJS.ErrnoException).code === "ECONNRESET",
+      },
+    );
     if (reply.status >= 300) throw new RestateError(reply);
     return JSON.parse(reply.text || "{}") as T;
   }

@@ -28,7 +28,8 @@ export function narrateStep(reporter: Reporter, { observation, plan }: Look, ste
     // With no Restate to ask there is no deregistration to tell of it.
     if (abandons && step.ledger.destroying && !before.destroying && !observation.restate.get(entry.target)?.catalog)
       reporter.warn(`${entry.name} is being removed, abandoning ${abandons}`);
-    if (entry.phase === "retired" && was?.deploymentId) reporter.info(`${entry.name} is retired`);
+    if (entry.phase === "retired" && was?.deploymentId && !step.ledger.destroying)
+      reporter.info(`${entry.name} is retired`);
     if (entry.inspected && !was?.inspected) {
       const { catalog } = observation.restate.get(entry.target) ?? {};
       const change = describeInterfaceChange(

@@ -3,8 +3,8 @@ import type { DestroyGoal, Step, Verdict } from "../model";
 import { deleteStep } from "./converge";
 import { versionSteps } from "./objects";
 import { outageWait, type Progress } from "./promotion";
-import { deregisterStep, fallbackOf, releaseSteps } from "./retire";
-import { registrationOf, restateOf, type Situation } from "./situation";
+import { deregisterStep, fallbackOf, releaseSteps, retired } from "./retire";
+import { isUnregistered, registrationOf, restateOf, type Situation } from "./situation";
 import { judge } from "./verdict";
 
 export interface Destruction extends Progress {
@@ -18,11 +18,16 @@ export const SKIP_UNREACHABLE =
 
 function verdictsOf(situation: Situation): Map<string, Verdict> {
   const { ledger } = situation;
-  const remaining = ledger.versions.filter(isRunning).filter((entry) => {
-    const isOut = restateOf(situation, entry).catalog && !registrationOf(situation, entry);
-    return !(isOut && (ledger.destroying ?? !entry.deploymentId));
-  });
+  const remaining = ledger.versions
+    .filter(isRunning)
+    .filter((entry) => !(isUnregistered(situation, entry) && (ledger.destroying ?? !entry.deploymentId)));
   return new Map(remaining.map((entry) => [entry.name, judge(situation, entry)]));
+}
+
+/** Written before the records go, as without them nobody can ask Restate again. */
+function emptied(ledger: Ledger): Ledger {
+  const versions = ledger.versions.map(retired);
+  return { ...ledger, destroying: true, wanted: undefined, latest: undefined, previous: undefined, versions };
 }
 
 /** Objects first, then what they needed, and the ledger last. */
@@ -85,8 +90,8 @@ export function planDestruction(situation: Situation, goal: DestroyGoal): Destru
     };
   }
   const registered = ledger.versions.filter((entry) => registrationOf(situation, entry));
+  if (registered.length === 0) return { ledger: emptied(ledger), verdicts, steps: removalSteps(situation) };
   const oldest = registered.filter((entry) => !fallbackOf(situation, entry));
-  const steps =
-    registered.length > 0 ? oldest.flatMap((entry) => deregisterStep(situation, entry)) : removalSteps(situation);
+  const steps = oldest.flatMap((entry) => deregisterStep(situation, entry));
   return { ledger: { ...ledger, destroying: true }, verdicts, steps };
 }

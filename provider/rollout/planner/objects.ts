@@ -122,7 +122,7 @@ function workloadSteps(situation: Situation, entry: VersionEntry, record: Versio
 
 /** The version's autoscaler and disruption budget. Only `up` knows what they should be, but anybody removes them. */
 function companionSteps(situation: Situation, entry: VersionEntry, record: VersionRecord | undefined): Step[] {
-  const { goal } = situation;
+  const { goal, ledger } = situation;
   const isOn = !isOff(situation, entry);
   const keep = <T>(
     kind: string,
@@ -131,7 +131,8 @@ function companionSteps(situation: Situation, entry: VersionEntry, record: Versi
   ): Step[] => {
     const live = objectOf(situation, kind, entry.name);
     if (live && (!isOn || (goal.kind === "up" && !spec))) return [deleteStep(live)];
-    if (!isOn || !spec || !record) return [];
+    // A kind that the ledger does not name is never read, so it would be made again and again.
+    if (!isOn || !spec || !record || !ledger.extraKinds?.some((named) => named === kind)) return [];
     return converge(
       { manifest: render(record.manifests, spec), ...marksOf(situation, record, entry), ownsSpec: true },
       live,

@@ -24,6 +24,7 @@ import {
   runningBeside,
   type Situation,
 } from "./situation";
+import { judge } from "./verdict";
 import { inputsOf, recordOf } from "./wanted-record";
 
 export type Progress = Pick<Plan, "wait" | "pending" | "failure"> & { steps?: Step[] };
@@ -80,8 +81,8 @@ function awaitPods(situation: Situation, { goal, wanted }: Rollout, needed: numb
   if (availableOf(situation, wanted) >= needed) return undefined;
   const trouble = diagnose(situation, wanted, goal.desired.inputs.spec.maxRestarts);
   if (trouble?.isFinal) return { failure: trouble.message };
-  const counted = replicaSetOf(situation, wanted)?.status?.availableReplicas ?? 0;
-  const progress = `${counted}/${Math.max(needed, liveSizeOf(situation, wanted))} pods available`;
+  const size = Math.max(needed, liveSizeOf(situation, wanted));
+  const progress = `${Math.min(size, replicaSetOf(situation, wanted)?.status?.availableReplicas ?? 0)}/${size} pods available`;
   return { wait: { message: trouble ? `${progress}: ${trouble.message}` : progress, progress } };
 }
 
@@ -225,8 +226,11 @@ export function promote(situation: Situation, rollout: Rollout, isWritten: boole
 
   const pending = whyRegister(situation, rollout, endpointOf(situation, rollout));
   const registration = registrationOf(situation, wanted);
-  if (wanted.retiring)
-    return { pending, ...waitFor(`finishing the retirement of ${wanted.name}, to register it anew`) };
+  if (wanted.retiring) {
+    const progress = `finishing the retirement of ${wanted.name}, to register it anew`;
+    const { hold } = judge(situation, wanted);
+    return { pending, wait: { message: hold ? `${progress}: ${hold.message}` : progress, progress } };
+  }
   if (!pending && registration) {
     const pods = awaitPods(situation, rollout, wanted.settled ? 1 : paceOf(situation, rollout).toSettle);
     return { ...pods, steps: [...visibility, ...headerSteps(situation, rollout, registration)] };

@@ -1,7 +1,17 @@
 import type { Scan, WorkGroup } from "../../restate/scan";
 import type { Ledger, VersionEntry } from "../ledger";
 import type { Wait } from "../model";
-import { liveSizeOf, podsOf, type Rollout, rolloutOf, runningBeside, type Situation, workOf } from "./situation";
+import {
+  hasPods,
+  knows,
+  liveSizeOf,
+  podsOf,
+  type Rollout,
+  rolloutOf,
+  runningBeside,
+  type Situation,
+  workOf,
+} from "./situation";
 import { describeWork, isConfirmed, workNeeding } from "./work";
 
 export function recreationOf(situation: Situation): Rollout | undefined {
@@ -10,15 +20,18 @@ export function recreationOf(situation: Situation): Rollout | undefined {
   return strategy?.type === "Recreate" && replicas > 0 && rollout?.wanted.phase === "candidate" ? rollout : undefined;
 }
 
-function workIn(scan: Scan | undefined, { deploymentId, stopped }: VersionEntry): WorkGroup[] {
-  return scan && deploymentId ? workNeeding(scan, { deploymentId, takesAlong: () => false, hasPods: !stopped }) : [];
+function workIn(situation: Situation, entry: VersionEntry, scan: Scan | undefined): WorkGroup[] {
+  const { deploymentId } = entry;
+  if (!scan || !deploymentId) return [];
+  return workNeeding(scan, { deploymentId, takesAlong: () => false, hasPods: hasPods(situation, entry) });
 }
 
 const lastWorkOf = (situation: Situation, entry: VersionEntry): WorkGroup[] =>
-  workIn(workOf(situation, entry).scans.at(-1), entry);
+  workIn(situation, entry, workOf(situation, entry).scans.at(-1));
 
 function isIdle(situation: Situation, entry: VersionEntry): boolean {
-  return !entry.deploymentId || isConfirmed(workOf(situation, entry).scans, (scan) => workIn(scan, entry).length === 0);
+  const isClean = (scan: Scan): boolean => knows(situation, scan, entry) && workIn(situation, entry, scan).length === 0;
+  return !entry.deploymentId || isConfirmed(workOf(situation, entry).scans, isClean);
 }
 
 /** Stops the old versions once they are idle, and brings them back if work slipped in or the rollout ended. */
@@ -32,13 +45,19 @@ export function stopForRecreate(situation: Situation): Ledger {
   if (!rollout) {
     // A sweep cannot tell a Recreate under way from one that died, so it leaves the latest version stopped.
     const revived = ledger.versions.filter(
-      ({ name }) => goal.kind === "destroy" || (goal.kind === "up" && name === ledger.latest),
+      (entry) =>
+        goal.kind === "destroy" || (goal.kind === "up" && (entry.name === ledger.latest || hasPods(situation, entry))),
     );
     return withStopped(revived, undefined);
   }
   const others = runningBeside(situation, rollout.wanted);
   if (others.some((entry) => lastWorkOf(situation, entry).length > 0)) return withStopped(others, undefined);
-  return others.every((entry) => isIdle(situation, entry)) ? withStopped(others, true) : ledger;
+  if (others.every((entry) => isIdle(situation, entry))) return withStopped(others, true);
+  // A run that died may have left its mark, and no pod stops on answers that old.
+  return withStopped(
+    others.filter((entry) => hasPods(situation, entry)),
+    undefined,
+  );
 }
 
 /** What keeps the candidate of a `Recreate` from starting, or from being promoted. */

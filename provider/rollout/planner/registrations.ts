@@ -1,5 +1,14 @@
-import { entryOf, type Ledger, type VersionEntry, withEntry } from "../ledger";
-import { isProtected, registrationOf, restateOf, routedTo, type Situation, timestamp } from "./situation";
+import { maxBy } from "es-toolkit";
+import { type Ledger, type VersionEntry, withEntry } from "../ledger";
+import {
+  isProtected,
+  isUnregistered,
+  registrationOf,
+  restateOf,
+  routedTo,
+  type Situation,
+  timestamp,
+} from "./situation";
 
 // Restate holds the truth about what is registered, and the ledger follows it. A reply can be lost, and a writer can
 // die between the two, so nothing here depends on what a step reported.
@@ -27,10 +36,15 @@ export function followRestate(situation: Situation): Ledger {
     ...situation.ledger,
     versions: situation.ledger.versions.map((entry) => withRegistration(situation, entry)),
   };
-  const wanted = entryOf(ledger, ledger.wanted);
-  if (!wanted || wanted.name === ledger.latest || wanted.retiring || !isServing(situation, wanted)) return ledger;
+  // A ledger that was rebuilt does not say which version is the latest, and would leave it unprotected.
+  const claimants = ledger.versions.filter(({ name }) => name === ledger.wanted || !ledger.latest);
+  const serving = maxBy(
+    claimants.filter((entry) => !entry.retiring && isServing(situation, entry)),
+    ({ turn }) => turn,
+  );
+  if (!serving || serving.name === ledger.latest) return ledger;
 
-  const promoted = withEntry(ledger, wanted.name, {
+  const promoted = withEntry(ledger, serving.name, {
     phase: "latest",
     failed: undefined,
     supersededAt: undefined,
@@ -38,7 +52,7 @@ export function followRestate(situation: Situation): Ledger {
   });
   const supersededAt = timestamp(situation.observation.now);
   const superseded = withEntry(promoted, ledger.latest ?? "", { phase: "draining", supersededAt });
-  return { ...superseded, latest: wanted.name, previous: ledger.latest };
+  return { ...superseded, latest: serving.name, previous: ledger.latest };
 }
 
 /** The mark comes first, and the pods go only once a catalog read after it shows that the URL is not registered. */
@@ -49,8 +63,8 @@ export function abandonCandidates(situation: Situation): Ledger {
     if (goal.kind === "up" && memory.failure && isWanted && entry.name !== ledger.latest && !entry.failed)
       return { ...entry, failed: true };
     if (isProtected(situation, entry) || !["candidate", "failed"].includes(entry.phase)) return entry;
-    const { catalog, outage } = restateOf(situation, entry);
-    const isAnswered = entry.phase === "failed" || catalog !== undefined || outage?.kind === "absent";
+    const { outage } = restateOf(situation, entry);
+    const isAnswered = entry.phase === "failed" || isUnregistered(situation, entry) || outage?.kind === "absent";
     const wasMarked = entry.failed ?? observation.stored?.ledger.wanted !== entry.name;
     return isAnswered && wasMarked ? { ...entry, phase: isWanted ? "failed" : "retired" } : entry;
   });

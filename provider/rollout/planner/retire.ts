@@ -41,6 +41,11 @@ export function verdictsOf(situation: Situation): Map<string, Verdict> {
   );
 }
 
+export function retired(entry: VersionEntry): VersionEntry {
+  const forgotten = { deploymentId: undefined, retiring: undefined, drainedAt: undefined, stopped: undefined };
+  return { ...entry, ...forgotten, phase: "retired" };
+}
+
 function aged(situation: Situation, entry: VersionEntry, { hold, unfinished }: Verdict): VersionEntry {
   const isWanted = isProtected(situation, entry);
   if (hold?.reason === "RestateUnavailable" || hold?.reason === "ReconcileDisabled") return entry;
@@ -54,8 +59,7 @@ function aged(situation: Situation, entry: VersionEntry, { hold, unfinished }: V
     : { ...entry, phase: "drained", drainedAt: entry.drainedAt ?? timestamp(drainedNow(situation.observation.now)) };
   if (hold) return drained;
   if (!entry.retiring || registrationOf(situation, entry)) return { ...drained, retiring: entry.deploymentId };
-  const forgotten = { deploymentId: undefined, retiring: undefined, drainedAt: undefined, stopped: undefined };
-  return { ...entry, ...forgotten, phase: isWanted ? "candidate" : "retired" };
+  return isWanted ? { ...retired(entry), phase: "candidate" } : retired(entry);
 }
 
 /** draining → drained → marked as retiring → (deregistered) → retired. */

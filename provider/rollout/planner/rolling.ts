@@ -70,11 +70,16 @@ export function paceOf(situation: Situation, { goal, wanted }: Rollout): Pace {
   return { size: canTrade || isStopping ? size : Math.max(1, size), toPromote, toSettle };
 }
 
-/** The size of an old version while it gives way. Only the one that served last counts towards availability. */
+/**
+ * The size of an old version while it gives way. Only the one that served last counts towards availability. If the last
+ * pods of still older ones fill all the room that the bounds give, it makes room for one new pod at a time.
+ */
 export function tradedSize(situation: Situation, { goal, wanted }: Rollout, entry: VersionEntry): number {
   const { latest, previous } = situation.ledger;
   const isOutgoing = entry.name === (latest === wanted.name ? previous : latest);
-  const { unavailable } = boundsOf(goal.desired.inputs.spec, wanted.replicas);
-  const needed = isOutgoing && !wanted.settled ? wanted.replicas - unavailable - availableOf(situation, wanted) : 0;
+  const { surge, unavailable } = boundsOf(goal.desired.inputs.spec, wanted.replicas);
+  const older = (runningBeside(situation, wanted).length - 1) * floorOf(situation);
+  const spared = Math.max(unavailable, older + 1 - surge);
+  const needed = isOutgoing && !wanted.settled ? wanted.replicas - spared - availableOf(situation, wanted) : 0;
   return Math.max(floorOf(situation), Math.min(liveSizeOf(situation, entry), needed));
 }

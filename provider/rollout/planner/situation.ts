@@ -1,6 +1,7 @@
 import type { KubeObject, Pod, ReplicaSet } from "../../kubernetes/objects";
 import type { ScanHistory } from "../../restate/admin";
 import type { Registration } from "../../restate/catalog";
+import type { Scan } from "../../restate/scan";
 import { LABELS, REGISTRATION } from "../../spec/names";
 import { entryOf, isRunning, type Ledger, type VersionEntry } from "../ledger";
 import type { Goal, Memory, Observation, RestateView, UpGoal } from "../model";
@@ -46,6 +47,11 @@ export function liveSizeOf(situation: Situation, entry: VersionEntry): number {
   return replicaSetOf(situation, entry)?.spec.replicas ?? 0;
 }
 
+/** `stopped` is written first, so the pods may still be there. */
+export function hasPods(situation: Situation, entry: VersionEntry): boolean {
+  return !entry.stopped || liveSizeOf(situation, entry) > 0;
+}
+
 /** The status of a ReplicaSet whose controller has not caught up may count pods that are on their way out. */
 export function currentStatusOf(situation: Situation, entry: VersionEntry): ReplicaSet["status"] {
   const { metadata, status } = replicaSetOf(situation, entry) ?? {};
@@ -78,6 +84,20 @@ export function registrationOf(situation: Situation, entry: VersionEntry): Regis
   return owner === undefined || owner === ownerUidOf(situation)
     ? (atUrl ?? catalog?.byId.get(entry.deploymentId ?? ""))
     : undefined;
+}
+
+/** An answer that lacks a registered version says nothing about its work. */
+export function knows(situation: Situation, scan: Scan, entry: VersionEntry): boolean {
+  const registration = registrationOf(situation, entry);
+  return !registration || scan.deployments.has(registration.id);
+}
+
+/** Restate says so, or else the version never got its record, which comes before any registration. */
+export function isUnregistered(situation: Situation, entry: VersionEntry): boolean {
+  const { records, secretsHidden } = situation.observation;
+  return restateOf(situation, entry).catalog
+    ? !registrationOf(situation, entry)
+    : !entry.deploymentId && !records.has(entry.name) && !secretsHidden;
 }
 
 /** The version's services for which it is latest. */

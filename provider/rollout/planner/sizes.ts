@@ -56,6 +56,8 @@ function plannedSize(situation: Situation, entry: VersionEntry): number {
 export function sizeOf(situation: Situation, entry: VersionEntry): number {
   const live = liveSizeOf(situation, entry);
   if (live > 0 && objectOf(situation, "HorizontalPodAutoscaler", entry.name)) return live;
+  // Only `up` stops pods on the user's word, which may be taken back while a sweep stalls.
+  if (situation.goal.kind !== "up" && isRunning(entry) && isOff(situation, entry)) return live;
   return isOff(situation, entry) ? 0 : plannedSize(situation, entry);
 }
 

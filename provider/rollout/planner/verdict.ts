@@ -3,7 +3,7 @@ import { ANNOTATIONS } from "../../spec/names";
 import type { Hold } from "../../spec/outputs";
 import { entryOf, type VersionEntry } from "../ledger";
 import type { Verdict } from "../model";
-import { registrationOf, restateOf, routedTo, type Situation, timestamp, workOf } from "./situation";
+import { hasPods, knows, restateOf, routedTo, type Situation, timestamp, workOf } from "./situation";
 import { countOf, describeStates, describeWork, isConfirmed, workNeeding } from "./work";
 
 const held = (reason: Hold["reason"], message: string): Verdict => ({ hold: { reason, message } });
@@ -55,10 +55,11 @@ function judgeWork(situation: Situation, entry: VersionEntry, isLeaving: boolean
   const makesWay = entry.name === ledger.wanted && !entry.failed;
   const takesAlong = (service: string): boolean =>
     isLeaving || (!latest?.services.includes(service) && ledger.policy.breaking.includes(service)) || makesWay;
-  const witness = isLeaving || makesWay ? registrationOf(situation, entry)?.id : latest?.deploymentId;
+  const witness = isLeaving || makesWay ? undefined : latest?.deploymentId;
 
-  const isWhole = (scan: Scan): boolean => !witness || scan.deployments.has(witness);
-  const workIn = (scan: Scan): WorkGroup[] => workNeeding(scan, { deploymentId, takesAlong, hasPods: !entry.stopped });
+  const isWhole = (scan: Scan): boolean => knows(situation, scan, entry) && (!witness || scan.deployments.has(witness));
+  const workIn = (scan: Scan): WorkGroup[] =>
+    workNeeding(scan, { deploymentId, takesAlong, hasPods: hasPods(situation, entry) });
   const routedIn = (scan: Scan): string[] =>
     entry.services.filter((service) => scan.routes.get(service) === deploymentId);
   const isClean = (scan: Scan): boolean =>
