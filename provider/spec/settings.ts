@@ -36,7 +36,7 @@ export const providerSettings = object("Settings", {
   deleteUnreachable: flag()
     .default(false)
     .describe(
-      "Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.",
+      "Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.",
     ),
   retireOnUp: flag()
     .default(true)

@@ -64,7 +64,7 @@ export interface ProviderArgs {
      */
     context?: pulumi.Input<string | undefined>;
     /**
-     * Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+     * Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
      */
     deleteUnreachable?: pulumi.Input<boolean | undefined>;
     /**

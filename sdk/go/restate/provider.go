@@ -42,7 +42,7 @@ type providerArgs struct {
 	ClusterIdentifier *string `pulumi:"clusterIdentifier"`
 	// The kubeconfig context to use. Default: its current context.
 	Context *string `pulumi:"context"`
-	// Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+	// Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
 	DeleteUnreachable *bool `pulumi:"deleteUnreachable"`
 	// A kubeconfig's path or contents. Default: `KUBECONFIG`, then `~/.kube/config`, then the in-cluster account. Changing it replaces nothing.
 	Kubeconfig *string `pulumi:"kubeconfig"`
@@ -60,7 +60,7 @@ type ProviderArgs struct {
 	ClusterIdentifier pulumi.StringPtrInput
 	// The kubeconfig context to use. Default: its current context.
 	Context pulumi.StringPtrInput
-	// Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+	// Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
 	DeleteUnreachable pulumi.BoolPtrInput
 	// A kubeconfig's path or contents. Default: `KUBECONFIG`, then `~/.kube/config`, then the in-cluster account. Changing it replaces nothing.
 	Kubeconfig pulumi.StringPtrInput

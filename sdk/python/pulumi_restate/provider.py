@@ -32,7 +32,7 @@ class ProviderArgs:
         :param pulumi.Input[_builtins.str] cluster_domain: The cluster's DNS suffix, part of each version's URL. Default: `cluster.local`. A change makes new versions.
         :param pulumi.Input[_builtins.str] cluster_identifier: Your name for the cluster. Changing it from one value to another replaces every resource, which moves them to the new cluster. Default: none, so another cluster is an error.
         :param pulumi.Input[_builtins.str] context: The kubeconfig context to use. Default: its current context.
-        :param pulumi.Input[_builtins.bool] delete_unreachable: Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+        :param pulumi.Input[_builtins.bool] delete_unreachable: Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
         :param pulumi.Input[_builtins.str] kubeconfig: A kubeconfig's path or contents. Default: `KUBECONFIG`, then `~/.kube/config`, then the in-cluster account. Changing it replaces nothing.
         :param pulumi.Input[_builtins.str] namespace: The namespace of new resources that name none. Default: the context's, else `default`. Existing ones stay put.
         :param pulumi.Input[_builtins.bool] retire_on_up: Whether a retirement or repair that is due counts as a change. Default: true. With false, diff compares inputs only and retirement is left to sweeps, as update plans and `--expect-no-changes` need.
@@ -92,7 +92,7 @@ class ProviderArgs:
     @pulumi.getter(name="deleteUnreachable")
     def delete_unreachable(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+        Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
         """
         return pulumi.get(self, "delete_unreachable")
 
@@ -159,7 +159,7 @@ class Provider(pulumi.ProviderResource):
         :param pulumi.Input[_builtins.str] cluster_domain: The cluster's DNS suffix, part of each version's URL. Default: `cluster.local`. A change makes new versions.
         :param pulumi.Input[_builtins.str] cluster_identifier: Your name for the cluster. Changing it from one value to another replaces every resource, which moves them to the new cluster. Default: none, so another cluster is an error.
         :param pulumi.Input[_builtins.str] context: The kubeconfig context to use. Default: its current context.
-        :param pulumi.Input[_builtins.bool] delete_unreachable: Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+        :param pulumi.Input[_builtins.bool] delete_unreachable: Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
         :param pulumi.Input[_builtins.str] kubeconfig: A kubeconfig's path or contents. Default: `KUBECONFIG`, then `~/.kube/config`, then the in-cluster account. Changing it replaces nothing.
         :param pulumi.Input[_builtins.str] namespace: The namespace of new resources that name none. Default: the context's, else `default`. Existing ones stay put.
         :param pulumi.Input[_builtins.bool] retire_on_up: Whether a retirement or repair that is due counts as a change. Default: true. With false, diff compares inputs only and retirement is left to sweeps, as update plans and `--expect-no-changes` need.

@@ -26,7 +26,7 @@ func GetContext(ctx *pulumi.Context) string {
 	return config.Get(ctx, "restate:context")
 }
 
-// Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+// Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
 func GetDeleteUnreachable(ctx *pulumi.Context) bool {
 	return config.GetBool(ctx, "restate:deleteUnreachable")
 }

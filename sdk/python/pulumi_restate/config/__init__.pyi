@@ -31,7 +31,7 @@ The kubeconfig context to use. Default: its current context.
 
 deleteUnreachable: Optional[bool]
 """
-Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
 """
 
 kubeconfig: Optional[str]

@@ -44,7 +44,7 @@ class _ExportableConfig(types.ModuleType):
     @_builtins.property
     def delete_unreachable(self) -> Optional[bool]:
         """
-        Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails.
+        Whether destroy goes on when the cluster or Restate does not answer, leaving behind what it cannot reach. Default: false, so it fails. Destroy reads it from state; `PULUMI_RESTATE_DELETE_UNREACHABLE=true` does the same with no `up` first.
         """
         return __config__.get_bool('deleteUnreachable')
 

@@ -1,0 +1,136 @@
+import { createInterface } from "node:readline";
+import { check } from "../../provider/resource/check";
+import { Provider } from "../../provider/resource/context";
+import { deploy } from "../../provider/resource/deploy";
+import { decodeState, type State } from "../../provider/resource/state";
+import { typescriptEntry } from "../e2e/story";
+import { currentCluster, world, type World } from "../e2e/support";
+import {
+  applyCustomResource,
+  bareRollout,
+  fleet,
+  hasOperator,
+  newBuild,
+  operatorProgram,
+  ourProgram,
+  untilPods,
+} from "./contenders";
+import { compare, timed } from "./measure";
+import { Timeline } from "./timeline";
+
+export async function watchedWorld() {
+  const w = await world();
+  return { w, timeline: await Timeline.of(w) };
+}
+
+/** One rollout: wall time, less the pod's start and an empty stack's `up` in the same language. */
+export async function throughPulumi(runs: number) {
+  const empty = await world();
+  const emptyTypescript = empty.newStack();
+  const emptyUp = {
+    yaml: () => timed(() => empty.stack.up({})),
+    typescript: () => timed(() => emptyTypescript.up("tests/bench/programs/empty.ts")),
+  };
+  const contender = async (language: keyof typeof emptyUp, up: (w: World, deployments) => Promise<unknown>) => {
+    const { w, timeline } = await watchedWorld();
+    return async () => (await timeline.overheadOf(() => up(w, fleet(w, 1, newBuild())))) - (await emptyUp[language]());
+  };
+  await compare(
+    "One rollout, less the pod's start and an empty up",
+    {
+      "an empty up, YAML": emptyUp.yaml,
+      "an empty up, TypeScript": emptyUp.typescript,
+      operator:
+        (await hasOperator()) &&
+        (await contender("yaml", (w, deployments) => w.stack.up(operatorProgram(deployments)))),
+      YAML: await contender("yaml", (w, deployments) => w.stack.up(ourProgram(deployments))),
+      TypeScript: await contender("typescript", (w, { app0 }) => typescriptEntry(w, "plugin").up(app0)),
+      "TypeScript, dynamic": await contender("typescript", (w, { app0 }) => typescriptEntry(w, "dynamic").up(app0)),
+    },
+    { runs },
+  );
+}
+
+/** Create and update as the plugin calls them, in a process whose connections are as warm as the baselines'. */
+export function inProcess(w: World) {
+  const provider = new Provider({ kubeconfig: currentCluster().kubeconfig });
+  w.defer(() => provider.session.close());
+  const reporter = { status() {}, info() {}, warn() {} };
+  const call = { provider, urn: `urn:${w.id}`, reporter, signal: new AbortController().signal };
+  let state: State | undefined;
+  return async (value) => {
+    const news = { value, secrets: [] };
+    const { inputs } = await check(call, { name: "app0", olds: news, news });
+    state = decodeState((await deploy(call, { inputs, state })).state);
+  };
+}
+
+export async function outsidePulumi(runs: number) {
+  const [bare, ours, operator] = [await watchedWorld(), await watchedWorld(), await watchedWorld()];
+  const next = (w: World) => fleet(w, 1, newBuild()).app0;
+  const up = inProcess(ours.w);
+  const byOperator = async () => {
+    const { metadata } = await applyCustomResource(operator.w, next(operator.w));
+    const query = {
+      watch: "true",
+      fieldSelector: `metadata.name=${metadata.name}`,
+      resourceVersion: metadata.resourceVersion,
+    };
+    const events = await operator.timeline.cluster.open(
+      { path: await operator.w.kube.path("RestateDeployment"), query },
+      120_000,
+    );
+    for await (const line of createInterface({ input: events })) {
+      const { status } = JSON.parse(line).object;
+      if (
+        status?.observedGeneration === metadata.generation &&
+        status.conditions.some(({ type, status }) => type === "Ready" && status === "True")
+      )
+        break;
+    }
+    events.destroy();
+  };
+  await compare(
+    "One rollout, outside Pulumi and the pod's start",
+    {
+      "bare calls": () => bare.timeline.overheadOf(() => bareRollout(bare.w, bare.timeline, next(bare.w))),
+      operator: (await hasOperator()) && (() => operator.timeline.overheadOf(byOperator)),
+      "pulumi-restate": () => ours.timeline.overheadOf(() => up(next(ours.w))),
+    },
+    { runs },
+  );
+}
+
+export async function fleetRollout(runs: number) {
+  const count = 20;
+  const parallel = { args: ["--parallel=32"] };
+  const [bare, ours, operator] = [await watchedWorld(), await world(), await world()];
+  const atOnce = { restate: { drainDelaySeconds: 0 } };
+  // After each timed rollout the old pods go, so that every one starts from 20.
+  const byPulumi = (w: World, program: typeof ourProgram | typeof operatorProgram) => async () => {
+    const build = newBuild();
+    const time = await timed(() => w.stack.up(program(fleet(w, count, build)), parallel));
+    await w.stack.up(program(fleet(w, count, build, atOnce)), parallel);
+    await untilPods(w, count);
+    return time;
+  };
+  const byBareCalls = async () => {
+    const { w, timeline } = bare;
+    const old = await w.kube.list("ReplicaSet");
+    const deployments = Object.values(fleet(w, count, newBuild()));
+    const time = await timed(() => Promise.all(deployments.map((inputs) => bareRollout(w, timeline, inputs))));
+    for (const { metadata } of old)
+      await Promise.all(["ReplicaSet", "Service"].map((kind) => w.kube.delete(kind, metadata.name)));
+    await untilPods(w, count);
+    return time;
+  };
+  await compare(
+    `Rollout of ${count} deployments`,
+    {
+      "bare calls": byBareCalls,
+      operator: (await hasOperator()) && byPulumi(operator, operatorProgram),
+      "pulumi-restate": byPulumi(ours, ourProgram),
+    },
+    { runs },
+  );
+}
