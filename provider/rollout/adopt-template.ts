@@ -13,3 +13,6 @@ export function withTextQuantities<T>(value: T, parent: string | number = ""): T
     return isQuantity && typeof child === "number" ? String(child) : withTextQuantities(child, key);
   }) as T;
 }
+
+/** Annotations that record how an object was applied, and say nothing of the workload. */
+export const TOOL_ANNOTATION = /^(kubectl\.kubernetes\.io|deployment\.kubernetes\.io|meta\.helm\.sh|pulumi\.com)\//;

@@ -1,6 +1,6 @@
 import { isEqual, isPlainObject, omit, omitBy, pick } from "es-toolkit";
 import { toPath } from "es-toolkit/compat";
-import { withTextQuantities } from "../../rollout/adopt-template";
+import { TOOL_ANNOTATION, withTextQuantities } from "../../rollout/adopt-template";
 import { LABELS } from "../../spec/names";
 import { validateInputs } from "../../spec/validate";
 import { childrenOf, formatPath, type Path, type Properties, valueAt, withoutNulls } from "../../spec/values";
@@ -29,7 +29,6 @@ type LeaveOut = (path: Path, why: string) => void;
 
 const DEPLOYMENT_VERSIONS = ["apps/v1", "apps/v1beta2", "apps/v1beta1", "extensions/v1beta1"];
 const DEFAULT_STRATEGY = { type: "RollingUpdate", rollingUpdate: { maxSurge: "25%", maxUnavailable: "25%" } };
-const TOOL_ANNOTATION = /^(kubectl\.kubernetes\.io|deployment\.kubernetes\.io|meta\.helm\.sh|pulumi\.com)\//;
 /** Narrow on purpose: pods carry other tools' templates, such as Vault's, as plain text. */
 const HELM_ACTION = /\{\{[^{}]{0,200}(\.(Values|Release|Chart|Capabilities|Files)\b|\binclude ")/;
 const TEXT_FIELD = /\.(env\[\d+\]\.value|(args|command)\[\d+\])$|^spec\.template\.metadata\.annotations\b/;
