@@ -6,14 +6,14 @@ import { ResourceProviderService } from "@pulumi/pulumi/proto/provider_grpc_pb";
 import * as rpc from "@pulumi/pulumi/proto/provider_pb";
 import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { version } from "../../package.json";
-import { type Call, Provider } from "../resource/context";
+import type { Call, Provider } from "../resource/context";
 import { DEPLOYMENT_TYPE } from "../spec/names";
 import type { Marked } from "../spec/values";
-import { checkConfig, diffConfig, settingsIn } from "./configuration";
-import { Engine } from "./engine";
-import { toStatus } from "./errors";
-import * as resources from "./resources";
-import { fromStruct } from "./struct";
+import type * as coreModule from "./core";
+import type { Engine } from "./engine";
+
+type Core = typeof coreModule;
+const loadCore = (): Promise<Core> => import("./core.js");
 
 export interface Plugin {
   accept(socket: Socket): void;
@@ -24,10 +24,7 @@ export interface Plugin {
 /** Parts that most runs never need, and so are loaded on demand. */
 export interface Extras {
   schema(): string;
-  construct(
-    request: rpc.ConstructRequest,
-    context: { settings: Marked; engineAddress: string },
-  ): Promise<rpc.ConstructResponse>;
+  construct(request: rpc.ConstructRequest, context: { settings: Marked }): Promise<rpc.ConstructResponse>;
 }
 
 interface ResourceRequest {
@@ -39,12 +36,12 @@ interface ResourceRequest {
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export function startPlugin(engineAddress: string, extras: Extras): Plugin {
-  const engine = new Engine(engineAddress);
   const cancellation = new AbortController();
   setMaxListeners(0, cancellation.signal);
   const underWay = new Set<Promise<void>>();
   let settings: Marked = { value: {}, secrets: [] };
   let provider: Provider | undefined;
+  let engine: Engine | undefined;
 
   const unary =
     <Request, Response>(
@@ -55,47 +52,49 @@ export function startPlugin(engineAddress: string, extras: Extras): Plugin {
         .then(handle)
         .then(
           (response) => respond(null, response),
-          (error: unknown) => respond(toStatus(error)),
+          async (error: unknown) => respond((await loadCore()).toStatus(error)),
         )
         .finally(() => underWay.delete(answered));
       underWay.add(answered);
     };
 
   const onResource = <Request extends ResourceRequest, Response>(
-    handle: (call: Call, request: Request) => Promise<Response>,
+    handlerIn: (core: Core) => (call: Call, request: Request) => Promise<Response>,
   ): handleUnaryCall<Request, Response> =>
     unary(async (request: Request) => {
+      const core = await loadCore();
       const urn = request.getUrn();
       if (!urn.includes(`${DEPLOYMENT_TYPE}::`)) throw new Error(`${urn} is not of a type that this provider manages`);
       const timeoutMs = Math.min(MAX_TIMEOUT_MS, Math.ceil((request.getTimeout?.() ?? 0) * 1000));
       const signal =
         timeoutMs > 0 ? AbortSignal.any([cancellation.signal, AbortSignal.timeout(timeoutMs)]) : cancellation.signal;
       setMaxListeners(0, signal);
-      const reporter = engine.reporter(urn);
-      provider ??= new Provider(settingsIn(settings.value));
-      return handle({ provider, urn, reporter, signal }, request).finally(() => reporter.flushed());
+      const reporter = (engine ??= new core.Engine(engineAddress)).reporter(urn);
+      provider ??= new core.Provider(settings.value);
+      return handlerIn(core)({ provider, urn, reporter, signal }, request).finally(() => reporter.flushed());
     });
 
   const server = new Server({ "grpc.max_receive_message_length": -1, "grpc.enable_channelz": 0 });
   server.addService(ResourceProviderService, {
     getPluginInfo: unary(() => new PluginInfo().setVersion(version)),
     getSchema: unary(() => new rpc.GetSchemaResponse().setSchema(extras.schema())),
-    checkConfig: unary(checkConfig),
-    diffConfig: unary(diffConfig),
-    configure: unary((request: rpc.ConfigureRequest) => {
+    checkConfig: unary(async (request: rpc.CheckRequest) => (await loadCore()).checkConfig(request)),
+    diffConfig: unary(async (request: rpc.DiffRequest) => (await loadCore()).diffConfig(request)),
+    configure: unary(async (request: rpc.ConfigureRequest) => {
+      const { fromStruct, settingsIn } = await loadCore();
       const { value, secrets } = fromStruct(request.getArgs());
       settings = { value: settingsIn(value), secrets };
       return new rpc.ConfigureResponse().setAcceptsecrets(true).setSupportspreview(true);
     }),
-    check: onResource(resources.check),
-    diff: onResource(resources.diff),
-    create: onResource(resources.create),
-    read: onResource(resources.read),
-    update: onResource(resources.update),
-    delete: onResource(resources.remove),
+    check: onResource((core) => core.check),
+    diff: onResource((core) => core.diff),
+    create: onResource((core) => core.create),
+    read: onResource((core) => core.read),
+    update: onResource((core) => core.update),
+    delete: onResource((core) => core.remove),
     construct: unary(async (request: rpc.ConstructRequest) => {
       // The other bundle has its own copy of the class, which the stub would refuse.
-      const response = await extras.construct(request, { settings, engineAddress });
+      const response = await extras.construct(request, { settings });
       return rpc.ConstructResponse.deserializeBinary(response.serializeBinary());
     }),
     cancel: unary(() => {

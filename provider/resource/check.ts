@@ -4,9 +4,10 @@ import { ClusterUnreachable } from "../kubernetes/kubeconfig";
 import type { Problem } from "../spec/problems";
 import { ALWAYS_SECRET, redact, secretTexts, tidySecrets } from "../spec/secrets";
 import { validateInputs } from "../spec/validate";
-import { childrenOf, formatPath, type Marked, type Properties, UNKNOWN, valueAt } from "../spec/values";
+import { childrenOf, formatPath, hasUnknown, type Marked, type Properties, UNKNOWN, valueAt } from "../spec/values";
 import { type Call, discreetly } from "./context";
 import { dryRun } from "./dry-run";
+import { warmUp } from "./warm-up";
 
 export interface CheckRequest {
   /** The Pulumi resource's name. */
@@ -73,6 +74,7 @@ export function check(call: Call, request: CheckRequest): Promise<CheckResponse>
   const inputs = { value, secrets: tidySecrets([...request.news.secrets, ...present]) };
   return discreetly(call, [inputs], async (discreet) => {
     const own = validateInputs(value);
+    if (own.length === 0 && !hasUnknown(value)) warmUp(call, value);
     if (own.length > 0 || isEqual(value, request.olds.value)) return { inputs, problems: own };
     warnOfMutableImages(discreet, request.olds.value, value);
     const refused = await askApiServer(discreet, value);

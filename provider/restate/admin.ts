@@ -56,7 +56,7 @@ export class Admin {
   readonly where: string;
   private readonly baseUrl: string;
   private readonly agent: http.Agent;
-  private isSupported = false;
+  private versionCheck?: Promise<void>;
   private scans: Scan[] = [];
   private readonly catalogRead = new SharedRead(() => this.readCatalog());
   private readonly scanRead = new SharedRead(() => this.readScan());
@@ -78,6 +78,14 @@ export class Admin {
     }
   }
 
+  /** Opens the connection and checks the server's version, until that has worked once. */
+  connect(): Promise<void> {
+    return (this.versionCheck ??= this.checkVersion().catch((error: unknown) => {
+      this.versionCheck = undefined;
+      throw error;
+    }));
+  }
+
   catalog(notBefore: number): Promise<CatalogAnswer> {
     return this.catalogRead.since(notBefore);
   }
@@ -92,7 +100,11 @@ export class Admin {
     return services.map(toServiceInfo);
   }
 
-  async register(endpoint: Endpoint, flags: { force: boolean; breaking: boolean }, signal: AbortSignal): Promise<void> {
+  async register(
+    endpoint: Endpoint,
+    flags: { force: boolean; breaking: boolean },
+    signal?: AbortSignal,
+  ): Promise<void> {
     await this.post(endpoint, flags, signal);
   }
 
@@ -136,7 +148,7 @@ export class Admin {
   private post(
     { url, useHttp11, headers, metadata }: Endpoint,
     flags: object,
-    signal: AbortSignal,
+    signal?: AbortSignal,
   ): Promise<{ services: ServiceJson[] }> {
     const body = { uri: url, use_http_11: useHttp11, additional_headers: headers, metadata, ...flags };
     return this.call({ method: "POST", path: "/v3/deployments", body, timeoutMs: DISCOVERY_TIMEOUT_MS, signal });
@@ -144,7 +156,7 @@ export class Admin {
 
   private async readCatalog(): Promise<CatalogAnswer> {
     try {
-      if (!this.isSupported) await this.checkVersion();
+      await this.connect();
       // One after the other, because a second port-forward costs more than a second request.
       const { services } = await this.call<{ services: ServiceJson[] }>({ path: "/v3/services" });
       const { deployments } = await this.call<{ deployments: DeploymentJson[] }>({ path: "/v3/deployments" });
@@ -176,7 +188,6 @@ export class Admin {
     const [major = 0, minor = 0] = version.split(".").map(Number);
     if (major < 1 || (major === 1 && minor < 6))
       throw new RestateTooOld(`it is version ${version}, and 1.6 or later is needed`);
-    this.isSupported = true;
   }
 
   private async call<T>({ method = "GET", path, body, timeoutMs = READ_TIMEOUT_MS, signal }: Call): Promise<T> {

@@ -36,7 +36,11 @@ async function write({ observer, observation, signal }: Context, { kind, object,
   const store = observer.session.store(object, observer.id.namespace);
   try {
     if (kind === "delete") await cluster.delete(object, { signal }).then(() => store.forget(object));
-    else store.put(await cluster[kind](object, { signal }));
+    else {
+      const written = await cluster[kind](object, { signal });
+      if (isLedger(written)) observer.noteOwnLedger(written);
+      store.put(written);
+    }
   } catch (error) {
     if (!hasStatus(error, 409) && !(kind === "replace" && hasStatus(error, 404))) throw error;
     const live = await cluster.get(referenceTo(object), { signal });
@@ -68,7 +72,7 @@ async function release({ observer, signal }: Context, retained: Retained): Promi
   }
 }
 
-async function withAdmin({ observer }: Context, target: string, call: (admin: Admin) => Promise<void>): Promise<void> {
+async function change({ observer }: Context, target: string, call: (admin: Admin) => Promise<void>): Promise<void> {
   const admin = observer.adminOf(target);
   try {
     if (admin) await call(admin);
@@ -76,6 +80,11 @@ async function withAdmin({ observer }: Context, target: string, call: (admin: Ad
     // Also after an error: the request may have gone through, and only its reply been lost.
     observer.noteRestateChange();
   }
+}
+
+async function inspect({ observer, signal }: Context, step: Extract<Step, { kind: "inspect" }>): Promise<void> {
+  const services = await observer.adminOf(step.target)?.discover(step.endpoint, signal);
+  if (services) observer.memory.discovery = { version: step.version ?? "", services };
 }
 
 function carryOut(context: Context, step: Step): Promise<void> {
@@ -96,24 +105,24 @@ function carryOut(context: Context, step: Step): Promise<void> {
     case "release":
       return release(context, step.object);
     case "inspect":
-      return withAdmin(context, step.target, async (admin) => {
-        observer.memory.discovery = {
-          version: step.version ?? "",
-          services: await admin.discover(step.endpoint, signal),
-        };
-      });
+      return inspect(context, step);
     case "register":
-      return withAdmin(context, step.target, async (admin) => {
-        await admin.register(step.endpoint, { force: step.force, breaking: step.breaking }, signal);
-        // Registering has just reset them. Not even Ctrl-C leaves a private service public.
+      return change(context, step.target, async (admin) => {
+        // Registering resets visibility, and not even Ctrl-C may leave a private service public.
+        const mayStop = step.visibility.every(([, isPublic]) => isPublic);
+        await admin.register(
+          step.endpoint,
+          { force: step.force, breaking: step.breaking },
+          mayStop ? signal : undefined,
+        );
         await Promise.all(step.visibility.map(([service, isPublic]) => admin.setPublic(service, isPublic)));
       });
     case "setHeaders":
-      return withAdmin(context, step.target, (admin) => admin.setHeaders(step.registration, step.headers, signal));
+      return change(context, step.target, (admin) => admin.setHeaders(step.registration, step.headers, signal));
     case "setPublic":
-      return withAdmin(context, step.target, (admin) => admin.setPublic(step.service, step.isPublic, signal));
+      return change(context, step.target, (admin) => admin.setPublic(step.service, step.isPublic, signal));
     case "deregister":
-      return withAdmin(context, step.target, (admin) => admin.deregister(step.deploymentId, signal));
+      return change(context, step.target, (admin) => admin.deregister(step.deploymentId, signal));
   }
 }
 

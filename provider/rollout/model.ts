@@ -60,7 +60,7 @@ export interface Observation {
   /** Seen only by an `up` that acts. */
   pods: Pod[];
   endpoints: EndpointSlice[];
-  /** By target key. Each was read after the ledger was. */
+  /** By target key. Each was read after any other writer's last change of the ledger. */
   restate: Map<string, RestateView>;
 }
 

@@ -1,5 +1,5 @@
 import { unlessAborted } from "../kubernetes/http";
-import { type EndpointSlice, type Kind, type Pod, typeOf } from "../kubernetes/objects";
+import { type EndpointSlice, type Kind, type KubeObject, type Pod, typeOf } from "../kubernetes/objects";
 import type { Admin } from "../restate/admin";
 import { keyOf, type Target } from "../restate/target";
 import { type Holdings, readHoldings, USUAL_KINDS } from "./holdings";
@@ -33,6 +33,7 @@ export class Observer {
   private admins = new Map<string, Admin>();
   private scans = new Set<string>();
   private changedRestateAt = -Infinity;
+  private ownLedgerVersion?: string;
   private wake?: () => void;
   private hasChanged = false;
   private unsubscribe?: (() => void)[];
@@ -56,6 +57,11 @@ export class Observer {
 
   adminOf(target: string): Admin | undefined {
     return this.admins.get(target);
+  }
+
+  /** Our own compare-and-swap shows that no other writer came in between, so Restate's answers still hold. */
+  noteOwnLedger({ metadata }: KubeObject): void {
+    this.ownLedgerVersion = metadata.resourceVersion;
   }
 
   /** From here on, only answers that Restate gives later will do. */
@@ -128,8 +134,9 @@ export class Observer {
   private async ask(key: string, admin: Admin, { stored }: Holdings): Promise<RestateView> {
     const now = performance.now();
     const isActing = this.unsubscribe !== undefined;
-    // An answer from before the ledger's last change could undo another writer's work.
-    const ledgerSeenAt = stored
+    // An answer from before another writer's change of the ledger could undo that writer's work.
+    const isOthers = stored && stored.object.metadata.resourceVersion !== this.ownLedgerVersion;
+    const ledgerSeenAt = isOthers
       ? this.session.store(stored.object, this.id.namespace).seenAt(stored.object)
       : -Infinity;
     const answer = await admin.catalog(

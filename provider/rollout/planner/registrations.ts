@@ -55,7 +55,7 @@ export function followRestate(situation: Situation): Ledger {
   return { ...superseded, latest: serving.name, previous: ledger.latest };
 }
 
-/** The mark comes first, and the pods go only once a catalog read after it shows that the URL is not registered. */
+/** The mark comes first, and the pods go only once a catalog read after the last attempt to register shows that the URL is not registered. */
 export function abandonCandidates(situation: Situation): Ledger {
   const { ledger, goal, memory, observation } = situation;
   const versions = ledger.versions.map((entry): VersionEntry => {
