@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import * as fs from "node:fs";
 import * as path from "node:path";
 import { promisify } from "node:util";
 import { assertNothingLeft, greeterConfig, greeterWorld, served, yamlProgram } from "./packaging/greeter";
@@ -16,9 +17,9 @@ type Operation = "preview" | "up" | "destroy";
 type Driver = (stack: Stack, operation: Operation, config: Record<string, unknown>) => Promise<string>;
 
 const cli =
-  (program: (config) => Program): Driver =>
+  (program: (config, stack: Stack) => Program): Driver =>
   async (stack, operation, config) => {
-    stack.setProgram(program(config));
+    stack.setProgram(program(config, stack));
     const result = await (operation === "destroy" ? stack.destroy() : stack[operation](undefined, { config }));
     return result.output;
   };
@@ -33,6 +34,14 @@ const automation =
     return (await execute(file!, args, { cwd: stack.dir, env })).stdout;
   };
 
+/** Runs a copy, since an example's own node_modules may hold an older build. */
+const typescript = (program: string) =>
+  cli((_, stack) => {
+    const copy = path.join(stack.dir, "index.ts");
+    fs.copyFileSync(path.join(root, program), copy);
+    return copy;
+  });
+
 const python = (program: string) =>
   automation("python", (operation) => [
     installPython(),
@@ -43,8 +52,8 @@ const python = (program: string) =>
 const go = (program: string) => automation("go", (operation) => [scratch.path("go-automation"), operation, program]);
 
 const examples = {
-  TypeScript: cli(() => "examples/typescript/index.ts"),
-  "TypeScript, dynamic": cli(() => "examples/typescript-dynamic/index.ts"),
+  TypeScript: typescript("examples/typescript/index.ts"),
+  "TypeScript, dynamic": typescript("examples/typescript-dynamic/index.ts"),
   Python: python("examples/python/__main__.py"),
   Go: go("example"),
   YAML: cli(() => yamlProgram("examples/yaml/Pulumi.yaml")),

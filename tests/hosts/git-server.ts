@@ -2,7 +2,6 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import * as https from "node:https";
-import type { AddressInfo } from "node:net";
 import * as path from "node:path";
 import { run } from "../sandbox/cache";
 
@@ -27,6 +26,7 @@ export async function serveRepository(repository: string, trusted: string) {
     request.pipe(git.stdin);
     git.stdout.pipe(response);
   });
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return `https://127.0.0.1:${(server.address() as AddressInfo).port}/team/pulumi-restate.git`;
+  // `pulumi package add` 3.281 crashes on a git URL that has a port.
+  await once(server.listen(443, "127.0.0.1").unref(), "listening");
+  return "https://127.0.0.1/team/pulumi-restate.git";
 }

@@ -9,20 +9,22 @@ import { onPath, run } from "../sandbox/cache";
 import { serveRepository } from "./git-server";
 import { environment, pulumiIn, scratch } from "./project";
 
+function copyExample(name: string, files: string[], target: string) {
+  for (const file of files) fs.cpSync(scratch.path("checkout/examples", name, file), path.join(target, file));
+}
+
 async function prepareExamples() {
   const inCheckout = { cwd: scratch.path("checkout"), env: environment("home") };
   run("npm", ["ci", "--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"], inCheckout);
   run("node", ["dist/install-plugin.js"], inCheckout);
-  for (const example of ["python", "go"]) await pulumiIn(`checkout/examples/${example}`, "home")("install");
+  for (const example of ["typescript", "typescript-dynamic", "python", "go"])
+    await pulumiIn(`checkout/examples/${example}`, "home")("install");
 }
 
 /** A Python project with a Pulumi home of its own, so that its SDK and its plugin both come from the git URL. */
 async function addFromGit() {
   const url = await serveRepository(scratch.path("checkout"), scratch.path("trusted"));
-  fs.mkdirSync(scratch.path("from-git"));
-  for (const file of ["Pulumi.yaml", "__main__.py"]) {
-    fs.copyFileSync(scratch.path("checkout/examples/python", file), scratch.path("from-git", file));
-  }
+  copyExample("python", ["Pulumi.yaml", "__main__.py"], scratch.path("from-git"));
   fs.writeFileSync(scratch.path("from-git/requirements.txt"), "pulumi\n");
   const pulumi = pulumiIn("from-git", "home-git", { SSL_CERT_DIR: scratch.path("trusted") });
   await pulumi("install");
@@ -31,7 +33,7 @@ async function addFromGit() {
 
 async function addFromFolder() {
   const cwd = scratch.path("from-folder");
-  fs.cpSync(scratch.path("checkout/examples/typescript"), cwd, { recursive: true });
+  copyExample("typescript", ["Pulumi.yaml", "index.ts"], cwd);
   const dependencies = pick(devDependencies, ["@pulumi/pulumi", "typescript"]);
   fs.writeFileSync(path.join(cwd, "package.json"), JSON.stringify({ name: "from-folder", dependencies }));
   const pulumi = pulumiIn("from-folder", "home-folder");
