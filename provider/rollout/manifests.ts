@@ -102,8 +102,10 @@ export function renderLatestService({ replicaSet, service }: Manifests, { metada
   const sidecars = template.spec?.initContainers?.filter(({ restartPolicy }) => restartPolicy === "Always") ?? [];
   const declared = [...(template.spec?.containers ?? []), ...sidecars].flatMap(({ ports = [] }) => ports);
   const ports = (declared.length > 0 ? declared : [{ name: "restate", containerPort: RESTATE_PORT }]).map(
-    ({ name, containerPort: port, protocol = "TCP" }) => ({
-      name: name ?? `${protocol.toLowerCase()}-${port}`,
+    ({ name, containerPort: port, protocol = "TCP" }, index, all) => ({
+      // Two containers may use one name, but a Service's ports may not.
+      name:
+        name && all.findIndex((other) => other.name === name) === index ? name : `${protocol.toLowerCase()}-${port}`,
       protocol,
       port,
       targetPort: port,

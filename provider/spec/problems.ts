@@ -1,3 +1,4 @@
+import { uniqBy } from "es-toolkit";
 import type * as z from "zod";
 import { formatPath, UNKNOWN, valueAt } from "./values";
 
@@ -39,13 +40,14 @@ export function problemsWith(definition: z.ZodType, value: unknown): Problem[] {
           ? "is required"
           : `must be ${TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`}`,
   });
-  return (error?.issues ?? []).flatMap((issue) => {
+  const problems = (error?.issues ?? []).flatMap((issue) => {
     if (issue.code === "unrecognized_keys")
       return issue.keys.map((key) => problem([...issue.path, key], issue.message));
     return issue.code !== "invalid_key" && valueAt(value, issue.path) === UNKNOWN
       ? []
       : [problem(issue.path, issue.message)];
   });
+  return uniqBy(problems, ({ property, reason }) => `${property} ${reason}`);
 }
 
 /** The value with its defaults, or an error that names each property at fault. */

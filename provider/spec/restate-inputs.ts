@@ -16,7 +16,7 @@ export const register = object("Register", {
     ),
   cloud: z
     .string()
-    .min(1)
+    .min(1, { error: "must be the name of a RestateCloudEnvironment, and not empty" })
     .optional()
     .describe(
       "The name of a RestateCloudEnvironment, which is read with its token. When `cloudEnvironment` gives the values inline, nothing is read and this is only a name.",
