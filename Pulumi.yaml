@@ -1,4 +1,4 @@
 name: quickstart
 description: One Restate service, rolled out version by version. `npm run demo` runs it.
 runtime: nodejs
-main: examples/quickstart/
+main: examples/quickstart/index.ts

@@ -22,7 +22,7 @@ function withSecretsMarked(value: unknown, path: Path): unknown {
 }
 
 async function secretPathsIn(input: unknown, path: Path): Promise<Path[]> {
-  const value: unknown = await input;
+  const value = await input;
   if (pulumi.Output.isInstance(value)) {
     return (await pulumi.isSecret(value))
       ? [path]

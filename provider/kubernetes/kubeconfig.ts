@@ -36,7 +36,7 @@ export function loadKubeconfig({ kubeconfig, context }: ClusterSettings): KubeCo
   if (!cluster) {
     const names = config.getContexts().map(({ name }) => name);
     throw new ClusterUnreachable(
-      `The kubeconfig has no usable context "${config.getCurrentContext() || ""}". Set the context setting to one of: ${names.join(", ") || "(it has none)"}`,
+      `The kubeconfig has no usable context "${config.getCurrentContext()}". Set the context setting to one of: ${names.join(", ") || "(it has none)"}`,
     );
   }
   return config;

@@ -36,7 +36,7 @@ async function findReadyPod(cluster: Cluster, { namespace, name, port }: Service
   const ready = slices.items.flatMap((slice) => {
     const target = slice.ports?.find((candidate) => (candidate.name ?? "") === (servicePort.name ?? ""))?.port;
     return (slice.endpoints ?? []).flatMap(({ conditions, targetRef }) =>
-      target && targetRef?.name && (conditions?.serving ?? conditions?.ready) && !conditions?.terminating
+      target && targetRef?.name && (conditions?.serving ?? conditions?.ready) && !conditions.terminating
         ? [{ pod: targetRef.name, port: target }]
         : [],
     );

@@ -109,20 +109,23 @@ export function destroy(call: Call, request: { id: string; state: Marked }): Pro
   return discreetly(call, [request.state], async (discreet) => {
     const { reporter } = discreet;
     const state = decodeState(request.state);
-    if (state.identity.ownerUid === undefined)
-      return reporter.info("Left as it is: it was imported from the operator, and never adopted");
     try {
+      if (state.identity.ownerUid === undefined)
+        throw new NotOurs("it was imported from the operator, and never adopted");
       await remove(discreet, parseId(request.id), state);
     } catch (error) {
       const cause = causesOf(error).at(-1);
-      if (cause instanceof NotOurs) return reporter.info(`Nothing to remove: ${cause.message.split(". ")[0] ?? ""}`);
-      if (cause instanceof ClusterUnreachable && skipsUnreachable(discreet))
-        return reporter.warn(`Dropped from state, and not removed: ${cause.message}`);
-      if (cause instanceof ClusterUnreachable)
+      if (cause instanceof NotOurs) {
+        reporter.info(`Nothing to remove: ${cause.message.split(". ")[0] ?? ""}`);
+      } else if (!(cause instanceof ClusterUnreachable)) {
+        throw error instanceof RunFailed ? new Error(`${request.id} was not destroyed: ${error.message}`) : error;
+      } else if (skipsUnreachable(discreet)) {
+        reporter.warn(`Dropped from state, and not removed: ${cause.message}`);
+      } else {
         throw new Error(`${cause.message}. To drop the resource from state without it, ${SKIP_UNREACHABLE}`, {
           cause: error,
         });
-      throw error instanceof RunFailed ? new Error(`${request.id} was not destroyed: ${error.message}`) : error;
+      }
     }
   });
 }

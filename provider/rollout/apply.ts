@@ -45,7 +45,10 @@ async function write({ observer, observation, signal }: Context, { kind, object,
     if (!hasStatus(error, 409) && !(kind === "replace" && hasStatus(error, 404))) throw error;
     const live = await cluster.get(referenceTo(object), { signal });
     const ownerOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.owner];
-    if (live && (isLedger(object) ? isLedger(live) : ownerOf(live) === ownerOf(object))) return store.put(live);
+    if (live && (isLedger(object) ? isLedger(live) : ownerOf(live) === ownerOf(object))) {
+      store.put(live);
+      return;
+    }
     store.forget(object);
     if (!live || kind !== "create" || live.metadata.deletionTimestamp) return;
     const entry = observation.stored && entryOf(observation.stored.ledger, version);

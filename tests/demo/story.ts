@@ -11,7 +11,7 @@ import { World } from "../e2e/support/world";
 import { root } from "../sandbox/tools";
 
 const project = yaml.parse(fs.readFileSync(path.join(root, "Pulumi.yaml"), "utf8"));
-const example = path.join(root, project.main);
+const example = path.dirname(path.join(root, project.main));
 const world = new World("demo");
 const stack = world.newStack(project.name, "demo");
 

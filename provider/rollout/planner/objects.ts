@@ -1,6 +1,6 @@
 import { omit } from "es-toolkit";
 import { stringify } from "safe-stable-stringify";
-import type { DataObject, KubeObject, ReplicaSet, Service } from "../../kubernetes/objects";
+import type { KubeObject, ReplicaSet, Service } from "../../kubernetes/objects";
 import { ANNOTATIONS, LABELS, latestServiceName, MANAGER, recordName, REGISTRATION } from "../../spec/names";
 import { entryOf, isRunning, type VersionEntry } from "../ledger";
 import { appProtocolOf, renderAutoscaler, renderBudget, renderLatestService } from "../manifests";
@@ -50,7 +50,7 @@ function convergeLive(situation: Situation, wanted: Wanted): Step[] {
 
 function recordSteps(situation: Situation, entry: VersionEntry, record: VersionRecord): Step[] {
   const { id, records } = situation.observation;
-  const live = objectOf(situation, "Secret", recordName(entry.name)) as DataObject | undefined;
+  const live = objectOf(situation, "Secret", recordName(entry.name));
   const marks = marksOf(situation, record, entry);
   if (live && stringify(records.get(entry.name)) === stringify(record))
     return converge({ manifest: live, ...marks }, live);

@@ -90,7 +90,7 @@ function hasReadyEndpoint({ observation }: Situation, { name }: VersionEntry): b
   return observation.endpoints.some(
     ({ metadata, endpoints }) =>
       metadata.labels?.["kubernetes.io/service-name"] === name &&
-      endpoints?.some(({ conditions }) => (conditions?.serving ?? conditions?.ready) && !conditions?.terminating),
+      endpoints?.some(({ conditions }) => (conditions?.serving ?? conditions?.ready) && !conditions.terminating),
   );
 }
 
