@@ -1,0 +1,173 @@
+import assert from "node:assert/strict";
+import { sumBy } from "es-toolkit";
+import { plan } from "../../../provider/rollout/planner/plan";
+import { type Ending, type Event, History } from "./history";
+import type { Program } from "./programs";
+import { World } from "./world";
+
+const work: Event = { call: "A", state: "suspended" };
+const attempt: Event = { call: "A", state: "attempt" };
+
+/** A history told by hand. The promises are checked after each of its steps too. */
+function story(drainDelaySeconds = 60) {
+  const world = new World({ drainDelaySeconds, revisionHistoryLimit: 10 });
+  const moments: { pods: number; versions: number }[] = [];
+  const history = new History(world, (...args) => {
+    const pods = [...world.cluster.pods].map(([name, { running, terminating }]) =>
+      Math.max(world.cluster.sizeOf(name), running + terminating),
+    );
+    if (world.ledger?.versions.some(({ name, settled }) => name === world.ledger.wanted && !settled))
+      moments.push({ pods: sumBy(pods, (count) => count), versions: pods.filter(Boolean).length });
+    return plan(...args);
+  });
+  return {
+    world,
+    /** Returns the most pods, and the most versions with pods, that there were while a rollout was under way. */
+    play(...events: Event[]) {
+      moments.length = 0;
+      for (const event of events) history.play(event);
+      return {
+        pods: Math.max(...moments.map(({ pods }) => pods)),
+        versions: Math.max(...moments.map(({ versions }) => versions)),
+      };
+    },
+    end: (ending: Ending) => history.end(ending),
+    /** As in "one draining 2": image, phase and size. */
+    versions: () =>
+      world.ledger.versions.map(({ name, images, phase }) => `${images[0]} ${phase} ${world.cluster.sizeOf(name)}`),
+    serving: (service = "A") => world.cluster.imageAt(world.servers[0]!.routeOf(service)?.version ?? ""),
+  };
+}
+
+const up = (image: Program["image"], program: Partial<Program> = {}) => ({ up: { image, ...program } });
+
+describe("the planner, in told stories", () => {
+  it("rolls 4 replicas inside 5 pods, also while older versions drain", () => {
+    const { play, versions } = story();
+    const rolling = { replicas: 4, strategy: "rolling" } as const;
+    assert.equal(play(up("one", rolling), work, up("two", rolling)).pods, 5);
+    assert.deepEqual(versions(), ["one draining 1", "two latest 4"]);
+    assert.equal(play(work, up("three", rolling)).pods, 5);
+    // Once it has settled it asks for all its pods, and the last one starts when the quota has room.
+    assert.deepEqual(versions(), ["one draining 1", "two draining 1", "three latest 4"]);
+  });
+
+  it("rolls with no surge inside the replicas", () => {
+    const { play, versions } = story();
+    const inPlace = { replicas: 4, strategy: "inPlace" } as const;
+    assert.equal(play(up("one", inPlace), work, up("two", inPlace)).pods, 4);
+    assert.deepEqual(versions(), ["one draining 1", "two latest 4"]);
+  });
+
+  it("recreates with one version's pods at a time, and brings the old one back if the new one fails", () => {
+    const { play, versions } = story();
+    play(up("one"), up("crashes", { strategy: "recreate" }));
+    assert.deepEqual(versions(), ["one latest 1", "crashes failed 0"]);
+    assert.equal(play({ seconds: 1 }, up("two", { strategy: "recreate" })).versions, 1);
+    assert.deepEqual(versions(), ["one retired 0", "two latest 1"]);
+  });
+
+  it("stops no pod on the mark that a dead Recreate left", () => {
+    for (const strategy of ["recreate", "surge"] as const) {
+      const { play, versions } = story();
+      play(
+        up("one"),
+        { ...up("two", { strategy: "recreate" }), stall: "scaleToZero" },
+        attempt,
+        { sweep: "never" },
+        up("two", { strategy }),
+      );
+      assert.match(versions()[0]!, /^one (latest|draining) 1$/);
+    }
+  });
+
+  it("holds a paused version back, and then promotes those same pods", () => {
+    const { play, versions, serving, world } = story();
+    play(up("one"), up("two", { paused: true }), { sweep: "never" });
+    assert.deepEqual([serving(), versions()], ["one", ["one latest 1", "two candidate 1"]]);
+    const uids = () => world.cluster.list("ReplicaSet").map(({ metadata }) => `${metadata.uid} ${metadata.generation}`);
+    const before = uids();
+    play(up("two"));
+    assert.deepEqual([serving(), uids()], ["two", before]);
+  });
+
+  it("steps back once for revision 0, and returns to the template when that is removed", () => {
+    const { play, serving } = story(0);
+    play(up("one"), up("two"), up("three"));
+    for (const [rollbackTo, image] of [
+      [0, "two"],
+      [0, "two"],
+      [1, "one"],
+      [undefined, "three"],
+    ] as const) {
+      play(up("three", { rollbackTo }));
+      assert.equal(serving(), image);
+    }
+  });
+
+  it("gives a version its whole delay again after a rollback, and after work returns", () => {
+    const { play, versions } = story();
+    const later: Event[] = [{ seconds: 40 }, { sweep: "never" }];
+    play(up("one"), up("two"), ...later, up("one"), up("two"), ...later);
+    assert.equal(versions()[0], "one drained 1");
+    play({ drift: "moveRouting", index: 1 }, work, up("two"), "endWork", ...later, ...later);
+    assert.equal(versions()[0], "one drained 1");
+    play(...later);
+    assert.equal(versions()[0], "one retired 0");
+  });
+
+  it("keeps a dropped service's version until it is listed in breaking, and nothing waits for it", () => {
+    const { play, serving } = story(0);
+    play(up("one"), up("dropsB"));
+    assert.deepEqual([serving("A"), serving("B")], ["dropsB", "one"]);
+    play({ call: "B", state: "scheduled" }, up("dropsB", { breaking: ["B"] }));
+    assert.equal(serving("B"), "one");
+    play("endWork", { sweep: "never" });
+    assert.equal(serving("B"), undefined);
+  });
+
+  it("rebuilds a lost ledger, and believes no answer that lacks our deployments meanwhile", () => {
+    const { play, versions } = story(0);
+    play(
+      up("one"),
+      work,
+      up("two"),
+      { drift: "deleteLedger", index: 0 },
+      { answers: "behind" },
+      up("three", { strategy: "recreate" }),
+    );
+    assert.deepEqual(versions(), ["one draining 1", "two latest 1", "three failed 0"]);
+  });
+
+  it("leaves it to up to stop pods for replicas: 0", () => {
+    const { play, versions } = story();
+    play(
+      up("one"),
+      work,
+      { ...up("one", { replicas: 0 }), stall: "scaleToZero" },
+      { sweep: "never" },
+      { destroy: { force: false } },
+    );
+    assert.deepEqual(versions(), ["one latest 1"]);
+    play(up("one", { replicas: 0 }), { sweep: "never" });
+    assert.deepEqual(versions(), ["one latest 0"]);
+  });
+
+  it("destroys versions on another Restate, and a candidate that never got its record", () => {
+    const { play, end, world } = story();
+    play(up("one"), { ...up("two", { server: 1 }), stall: "create" }, up("three", { server: 1 }), up("one"));
+    end("destroy");
+    assert.deepEqual([...world.cluster.objects.keys()], []);
+  });
+
+  it("makes nothing for an up that is refused at once", () => {
+    const { play, world } = story();
+    play(up("one"));
+    const before = [...world.cluster.objects.keys()];
+    play(up("one", { rollbackTo: 7, extras: true }));
+    assert.deepEqual(
+      [...world.cluster.objects.keys()].filter((key) => key !== "Service/app-latest"),
+      before,
+    );
+  });
+});
