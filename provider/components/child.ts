@@ -19,6 +19,8 @@ export interface Child {
   after?: string[];
   /** Pulumi never deletes it. The RestateDeployment deletes an `untilUnused` child after the last version that lists it. */
   retain?: "untilUnused" | "forever";
+  /** False for a retained child that every change replaces, which an inherited `protect` would forbid. */
+  protect?: false;
   replaceOnChanges?: string[];
   deleteBeforeReplace?: boolean;
   ignoreChanges?: string[];

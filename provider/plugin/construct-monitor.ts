@@ -15,7 +15,7 @@ import { fromStruct, toStruct } from "./struct";
 
 export interface Registration extends Pick<
   Child,
-  "type" | "replaceOnChanges" | "deleteBeforeReplace" | "ignoreChanges"
+  "type" | "protect" | "replaceOnChanges" | "deleteBeforeReplace" | "ignoreChanges"
 > {
   name: string;
   inputs: Marked;
@@ -90,6 +90,7 @@ export class Monitor {
       .setIgnorechangesList(child.ignoreChanges ?? [])
       .setReplaceonchangesList(child.replaceOnChanges ?? [])
       .setDeletebeforereplace(child.deleteBeforeReplace === true);
+    if (child.protect !== undefined) request.setProtect(child.protect);
     if (child.retainOnDelete) request.setRetainondelete(true);
     const timeouts = this.request.getCustomtimeouts();
     if (timeouts)

@@ -12,6 +12,7 @@ import type { Package } from "../components/providers";
 import type { Sweeper } from "../components/sweeper/contract";
 import { expandSweeper, validateSweeper } from "../components/sweeper/expand";
 import { defaultReachesRestate } from "../components/sweeper/reach";
+import { packScript } from "../components/sweeper/script";
 import { derive } from "../components/unknowns";
 import type { Cluster } from "../kubernetes/cluster";
 import { DEPLOYMENT_TYPE } from "../spec/names";
@@ -42,7 +43,7 @@ async function componentOf(type: string, target: Target): Promise<Component> {
   if (type !== SWEEPER_TYPE)
     throw new Error(`${type} is no component of this plugin. Check that the SDK and the plugin are of one version`);
   // The build puts the command line's bundle beside this file's.
-  const script = await readFile(join(__dirname, "cli.js"), "utf8");
+  const script = packScript(await readFile(join(__dirname, "cli.js"), "utf8"));
   return {
     defaults: {},
     validate: validateSweeper,

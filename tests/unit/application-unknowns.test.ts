@@ -4,6 +4,7 @@ import { set } from "es-toolkit/compat";
 import { applicationInputs } from "../../provider/components/application/contract";
 import { validateApplication } from "../../provider/components/application/validate";
 import { expandSweeper, validateSweeper } from "../../provider/components/sweeper/expand";
+import { packScript } from "../../provider/components/sweeper/script";
 import { derive } from "../../provider/components/unknowns";
 import { childrenOf, formatPath, startsWith, UNKNOWN, valueAt, withoutNulls } from "../../provider/spec/values";
 import { contracts, expanded, expandedLike } from "./application-contracts";
@@ -85,7 +86,7 @@ describe("components, given values that are unknown or secret", () => {
       image: "node:24",
       podTemplate: { spec: { nodeName: "n" } },
     };
-    const cronJob = (sweeper) => withoutNulls(expandSweeper(sweeper, {}, "").children.at(-1)!.inputs);
+    const cronJob = (sweeper) => withoutNulls(expandSweeper(sweeper, {}, packScript("")).children.at(-1)!.inputs);
     for (const path of pathsIn(contract)) {
       const partial = set(cloneDeep(contract), path, UNKNOWN);
       assert.deepEqual(

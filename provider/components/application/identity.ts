@@ -45,5 +45,5 @@ export function roles(app: Application, created: Created): Child[] {
   ]
     .filter(({ rules }) => rules.length > 0)
     .flatMap((scope) => grant(app, { ...scope, account: accountName(app) }, created))
-    .map((child) => ({ ...child, retain: "untilUnused" }));
+    .map((child) => ({ ...child, retain: "untilUnused", protect: false }));
 }

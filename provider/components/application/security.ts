@@ -75,6 +75,7 @@ export function networkPolicy(app: Application, template: V1PodTemplateSpec): Ch
     {
       key: "network-policy",
       retain: "untilUnused",
+      protect: false,
       ifTaken: nameIsTaken("NetworkPolicy"),
       ...manifest(app, ["networking.k8s.io/v1", "NetworkPolicy"], {
         metadata: { name: contentName(app, { ingress }) },

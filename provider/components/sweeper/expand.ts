@@ -8,9 +8,9 @@ import { grant } from "../roles";
 import { given } from "../unknowns";
 import { DEFAULT_IMAGE, DEFAULT_RESTATE_NAMESPACE, DEFAULT_SCHEDULE, type Sweeper, sweeperInputs } from "./contract";
 import { PORT_FORWARD_RULES, SWEEP_RULES } from "./permissions";
+import { SCRIPT, type Script } from "./script";
 
 const SCRIPT_FOLDER = "/opt/pulumi-restate";
-const SCRIPT = "cli.js";
 
 function podTemplateOf(
   { name, namespaces, image = DEFAULT_IMAGE, podTemplate }: Sweeper,
@@ -51,7 +51,7 @@ function podTemplateOf(
   return merged(template, podTemplate);
 }
 
-export function expandSweeper(sweeper: Sweeper, created: Created, script: string): Expansion {
+export function expandSweeper(sweeper: Sweeper, created: Created, script: Script): Expansion {
   const { name, namespaces, restateNamespaces = [DEFAULT_RESTATE_NAMESPACE], schedule = DEFAULT_SCHEDULE } = sweeper;
   const owner = { name, namespace: sweeper.namespace ?? (valueAt(namespaces, [0]) as string) };
   // Keyed by position, since a namespace's name may not be known yet.
@@ -63,10 +63,11 @@ export function expandSweeper(sweeper: Sweeper, created: Created, script: string
     { key: "account", ifTaken: nameIsTaken("ServiceAccount"), ...manifest(owner, ["v1", "ServiceAccount"], {}) },
     {
       key: "script",
+      ignoreChanges: ["binaryData"],
       ...manifest(owner, ["v1", "ConfigMap"], {
-        metadata: { name: contentName(owner, { script }) },
+        metadata: { name: contentName(owner, { script: script.source }) },
         immutable: true,
-        data: { [SCRIPT]: script },
+        ...script.files,
       }),
     },
     ...grants("sweep", namespaces, SWEEP_RULES),

@@ -9,14 +9,12 @@ const rule = (apiGroup: string, resources: string[], verbs: string[]): V1PolicyR
 
 /** In each swept namespace. */
 export const SWEEP_RULES = [
-  rule("", ["configmaps"], ["get", "list", "watch", "update", "delete"]),
-  rule("", ["secrets"], ["get", "list", "watch", "delete"]),
-  rule("", ["services"], ["get", "list", "watch", "create", "update", "delete"]),
+  // Reviving a version that still has work makes its configuration, Service and ReplicaSet again.
+  rule("", ["configmaps", "services"], ["get", "list", "watch", "create", "update", "delete"]),
+  rule("", ["secrets"], ["get", "list", "watch", "create", "delete"]),
   rule("apps", ["replicasets"], ["get", "list", "watch", "create", "update", "delete"]),
-  rule("", ["pods"], ["list", "watch"]),
-  rule("discovery.k8s.io", ["endpointslices"], ["list", "watch"]),
-  rule("autoscaling", ["horizontalpodautoscalers"], ["list", "watch", "create", "delete"]),
-  rule("policy", ["poddisruptionbudgets"], ["list", "watch", "create", "delete"]),
+  rule("autoscaling", ["horizontalpodautoscalers"], ["get", "list", "watch", "delete"]),
+  rule("policy", ["poddisruptionbudgets"], ["get", "list", "watch", "delete"]),
   // What a RestateApplication retains for its draining versions. Its cluster roles are left to the next `up`.
   rule("", ["serviceaccounts", "persistentvolumeclaims"], ["get", "delete"]),
   rule(RBAC_GROUP, ["roles", "rolebindings"], ["get", "delete"]),

@@ -1,0 +1,13 @@
+// Installs the Python SDK outside the checkout.
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { run } from "../sandbox/cache";
+import { root } from "../sandbox/tools";
+import { installPython } from "./packaging/python";
+import { Scratch } from "./packaging/scratch";
+
+const scratch = new Scratch("application");
+scratch.create();
+fs.cpSync(path.join(root, "sdk/python"), scratch.path("sdk"), { recursive: true });
+const target = `--target=${scratch.path("python-packages")}`;
+run(installPython(), ["-m", "pip", "install", "--quiet", "--no-deps", target, scratch.path("sdk")]);
