@@ -1,7 +1,7 @@
 import { omit, omitBy } from "es-toolkit";
 import type { KubeObject } from "../../kubernetes/objects";
 import { ANNOTATIONS } from "../../spec/names";
-import { childrenOf, valueAt } from "../../spec/values";
+import { childrenOf, type Properties, valueAt } from "../../spec/values";
 import { digest } from "../fingerprint";
 import type { Step } from "../model";
 
@@ -23,6 +23,18 @@ export function covers(live: unknown, wanted: unknown): boolean {
     return wanted === undefined || live === wanted || (live === undefined && !wanted);
   if (Array.isArray(wanted) && (!Array.isArray(live) || live.length !== wanted.length)) return false;
   return childrenOf(wanted).every(([key, child]) => covers(valueAt(live, [key]), child));
+}
+
+/** Whether two values are the same once stored, where an undefined field is none. Shared parts are not walked. */
+export function isSameJson(one: unknown, other: unknown): boolean {
+  if (one === other) return true;
+  if (typeof one !== "object" || typeof other !== "object" || !one || !other) return false;
+  const [left, right] = [one, other] as [Properties, Properties];
+  return (
+    Array.isArray(one) === Array.isArray(other) &&
+    Object.keys(left).every((key) => isSameJson(left[key], right[key])) &&
+    Object.keys(right).every((key) => right[key] === undefined || Object.hasOwn(left, key))
+  );
 }
 
 interface Applied {

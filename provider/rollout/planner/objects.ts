@@ -1,12 +1,11 @@
 import { omit } from "es-toolkit";
-import { stringify } from "safe-stable-stringify";
 import type { KubeObject, ReplicaSet, Service } from "../../kubernetes/objects";
 import { ANNOTATIONS, LABELS, latestServiceName, MANAGER, recordName, REGISTRATION } from "../../spec/names";
 import { entryOf, isRunning, type VersionEntry } from "../ledger";
 import { appProtocolOf, renderAutoscaler, renderBudget, renderLatestService } from "../manifests";
 import type { Step } from "../model";
 import { encodeRecord, type VersionRecord } from "../record";
-import { amend, converge, deleteStep, type Wanted } from "./converge";
+import { amend, converge, deleteStep, isSameJson, type Wanted } from "./converge";
 import { prunable } from "./retire";
 import { paceOf } from "./rolling";
 import {
@@ -52,8 +51,7 @@ function recordSteps(situation: Situation, entry: VersionEntry, record: VersionR
   const { id, records } = situation.observation;
   const live = objectOf(situation, "Secret", recordName(entry.name));
   const marks = marksOf(situation, record, entry);
-  if (live && stringify(records.get(entry.name)) === stringify(record))
-    return converge({ manifest: live, ...marks }, live);
+  if (live && isSameJson(records.get(entry.name), record)) return converge({ manifest: live, ...marks }, live);
   const manifest = encodeRecord(id.namespace, record);
   if (!live) return converge({ manifest, ...marks }, undefined);
   const updated = { ...live, data: manifest.data };

@@ -1,7 +1,7 @@
-import { stringify } from "safe-stable-stringify";
 import { entryOf, isRunning, type Ledger } from "../ledger";
 import type { Goal, Memory, Observation, Plan, Step, Verdict } from "../model";
 import { claim } from "./claim";
+import { isSameJson } from "./converge";
 import { planDestruction } from "./destroy";
 import { objectSteps } from "./objects";
 import { notePausedInspection, outageWait, type Progress, promote } from "./promotion";
@@ -74,7 +74,7 @@ export function plan(goal: Goal, observation: Observation, memory: Memory): Plan
   const { ledger } = outcome;
   const blocked = blockedBy(situation, ledger);
   if (blocked) return { ...outcome, steps: [], effects, wait: blocked, scans };
-  const isSaved = stringify(ledger) === stringify(observation.stored?.ledger);
+  const isSaved = isSameJson(ledger, observation.stored?.ledger);
   const save: Step = { kind: "saveLedger", ledger, summary: "update the ledger" };
   return {
     ...outcome,
