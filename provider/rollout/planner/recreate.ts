@@ -3,6 +3,7 @@ import type { Ledger, VersionEntry } from "../ledger";
 import type { Wait } from "../model";
 import {
   hasPods,
+  isUnregistered,
   knows,
   liveSizeOf,
   podsOf,
@@ -80,7 +81,8 @@ export function recreateWait(situation: Situation): Wait | undefined {
 /** Once it has started, only the return of an old version stops the candidate again. */
 export function mayStart(situation: Situation, wanted: VersionEntry): boolean {
   if (!recreationOf(situation)) return true;
-  const hasStarted =
-    liveSizeOf(situation, wanted) > 0 && runningBeside(situation, wanted).every(({ stopped }) => stopped);
-  return hasStarted || !recreateWait(situation);
+  // A run may have died just after registering it, which only Restate can rule out.
+  const mayGoOn =
+    !isUnregistered(situation, wanted) || runningBeside(situation, wanted).every(({ stopped }) => stopped);
+  return (liveSizeOf(situation, wanted) > 0 && mayGoOn) || !recreateWait(situation);
 }

@@ -1,5 +1,6 @@
 import { isRunning, type Ledger, type VersionEntry } from "../ledger";
 import type { Step, Verdict } from "../model";
+import { recreationOf } from "./recreate";
 import {
   isProtected,
   objectsOf,
@@ -49,9 +50,9 @@ export function retired(entry: VersionEntry): VersionEntry {
 function aged(situation: Situation, entry: VersionEntry, { hold, unfinished }: Verdict): VersionEntry {
   const isWanted = isProtected(situation, entry);
   if (hold?.reason === "RestateUnavailable" || hold?.reason === "ReconcileDisabled") return entry;
-  // Work that returns restarts the delay, and brings back pods that were stopped.
+  // Work that returns restarts the delay. It also brings back stopped pods, unless a Recreate under way sees to that.
   if (hold?.reason === "UnfinishedInvocations" || (hold?.reason === "LatestForService" && unfinished !== undefined)) {
-    return { ...entry, phase: "draining", drainedAt: undefined, stopped: undefined };
+    return { ...entry, phase: "draining", drainedAt: undefined, stopped: recreationOf(situation) && entry.stopped };
   }
   if (hold?.reason === "LatestForService") return entry;
   const drained: VersionEntry = isWanted
