@@ -19,6 +19,7 @@ import {
   startsWith,
   UNKNOWN,
 } from "../spec/values";
+import { previewAdoption } from "./adopt";
 import { changesBetween } from "./changes";
 import { type Call, discreetly } from "./context";
 import { idOf, type Intent, upGoal } from "./goal";
@@ -121,7 +122,7 @@ export function preview(call: Call, intent: Intent): Promise<Marked> {
     const value = withoutIncidentalUnknowns(inputs.value) as Properties;
     let references: object = NOT_KNOWN;
     if (state && state.identity.ownerUid === undefined) {
-      discreet.reporter.info("will adopt the operator's versions as they run, with no restart and no new registration");
+      await previewAdoption(discreet, { ...intent, inputs: { ...inputs, value } });
     } else if (hasUnknown(value)) {
       const fate = state?.outputs.latest
         ? `If they make a new version, it will take new calls and ${state.outputs.latest.name} will drain`
