@@ -7,6 +7,7 @@ import { exitWith } from "./exit";
 run("npm", ["run", "--silent", "build"]);
 installYamlHost();
 installKubernetesPlugin();
-exitWith(
-  withCluster((inCluster) => inCluster("node", [...process.execArgv, "tests/bench/main.ts", ...process.argv.slice(2)])),
-);
+const args = process.argv.slice(2);
+const rows = args.filter((argument) => /^[a-z]/.test(argument));
+if (rows.length === 0 || rows.includes("ways")) run("node", [...process.execArgv, "tests/bench/ways.prepare.ts"]);
+exitWith(withCluster((inCluster) => inCluster("node", [...process.execArgv, "tests/bench/main.ts", ...args])));

@@ -30,7 +30,7 @@ export function ourProgram(deployments: Record<string, any>) {
   };
 }
 
-function customResource({ metadata, spec }) {
+export function customResource({ metadata, spec }) {
   const annotations = { "pulumi.com/waitFor": "condition=Ready" };
   return { apiVersion: "restate.dev/v1beta1", kind: "RestateDeployment", metadata: { ...metadata, annotations }, spec };
 }

@@ -9,6 +9,7 @@ import { nothingToDo, pluginStart } from "./idle";
 import { badRollout, retirement } from "./reactions";
 import { fleetRollout, outsidePulumi, throughPulumi } from "./rollout";
 import { sizes } from "./sizes";
+import { ways } from "./ways";
 
 /** Each with its usual number of runs. */
 const ROWS: Record<string, [(runs: number) => Promise<void>, number]> = {
@@ -20,6 +21,7 @@ const ROWS: Record<string, [(runs: number) => Promise<void>, number]> = {
   fleet: [fleetRollout, 3],
   idle: [nothingToDo, 7],
   sizes: [sizes, 3],
+  ways: [ways, 3],
 };
 
 /** Pods that are still stopping would weigh on the next row. */

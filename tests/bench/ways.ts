@@ -1,0 +1,106 @@
+// Every way in, with one deployment and with ten.
+import { execFile } from "node:child_process";
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { promisify } from "node:util";
+import { mapValues, range } from "es-toolkit";
+import { installPython } from "../e2e/packaging/python";
+import { Scratch } from "../e2e/packaging/scratch";
+import { nodeImage, world, type World } from "../e2e/support";
+import { customResource, fleet, newBuild, ourProgram } from "./contenders";
+import { compare, timed, type Contenders } from "./measure";
+import { command } from "./reactions";
+
+/** Resolves to a function that runs `up` with these deployments. */
+type Way = (w: World, deployments: Record<string, any>) => Promise<() => Promise<unknown>>;
+
+const scratch = new Scratch("languages");
+
+const yaml =
+  (program: (deployments) => any): Way =>
+  async (w, deployments) =>
+  () =>
+    w.stack.up(program(deployments));
+
+const typescript =
+  (entry: string): Way =>
+  async (w, deployments) =>
+  () =>
+    w.stack.up("tests/bench/programs/fleet.ts", { config: { entry, deployments: JSON.stringify(deployments) } });
+
+const automation =
+  (runtime: string, command: () => string[]): Way =>
+  async ({ stack }, deployments) => {
+    stack.setProgram({ runtime });
+    await stack.configure({ deployments: JSON.stringify(deployments) });
+    const [file, ...args] = command();
+    const env = { ...stack.env, PYTHONPATH: scratch.path("python-packages") };
+    return () => promisify(execFile)(file!, args, { cwd: stack.dir, env });
+  };
+
+function application({ metadata, spec }) {
+  const { command, env } = spec.template.spec.containers[0];
+  const properties = {
+    ...metadata,
+    image: nodeImage,
+    command,
+    env: Object.fromEntries(env.map(({ name, value }) => [name, value])),
+    register: spec.restate.register,
+    volumes: { code: { configMap: { name: "test-service" } } },
+    mounts: [{ volume: "code", path: "/app" }],
+  };
+  return { type: "restate:index:RestateApplication", properties };
+}
+
+const WAYS: Record<string, Way> = {
+  YAML: yaml(ourProgram),
+  TypeScript: typescript("pulumi-restate"),
+  "TypeScript, dynamic": typescript("pulumi-restate/dynamic"),
+  Python: automation("python", () => [
+    installPython(),
+    path.join(__dirname, "../e2e/languages/automation.py"),
+    "up",
+    path.join(__dirname, "programs/fleet.py"),
+  ]),
+  Go: automation("go", () => [scratch.path("go-automation"), "up", "fleet"]),
+  "RestateApplication, YAML": yaml((deployments) => ({ resources: mapValues(deployments, application) })),
+};
+
+/** What needs no rollout of its own, on a namespace that has `count` deployments. */
+function commands(w: World, count: number): Contenders {
+  const manifests = path.join(w.dir, "manifests.yaml");
+  fs.writeFileSync(
+    manifests,
+    Object.values(fleet(w, count, {}))
+      .map((inputs) => JSON.stringify(customResource(inputs)))
+      .join("\n---\n"),
+  );
+  const namespaces = range(count).map((index) => `${w.namespace}-${index}`);
+  const sweeper = { type: "restate:index:Sweeper", properties: { namespaces } };
+  const stack = w.newStack();
+  return {
+    [`status, ${count}`]: () => timed(() => command("status", "-n", w.namespace)),
+    [`sweep, ${count}`]: () => timed(() => command("sweep", "-n", w.namespace)),
+    [`convert, ${count}`]: () => timed(() => command("convert", manifests)),
+    [`preview of a Sweeper, ${count}`]: () => timed(() => stack.preview({ resources: { sweeper } })),
+  };
+}
+
+export async function ways(runs: number) {
+  for (const count of [1, 10]) {
+    const [rollouts, idle]: [Contenders, Contenders] = [{}, {}];
+    const worlds: World[] = [];
+    for (const [name, way] of Object.entries(WAYS)) {
+      const w = await world();
+      let up: () => Promise<unknown>;
+      worlds.push(w);
+      rollouts[name] = async () => timed((up = await way(w, fleet(w, count, newBuild()))));
+      idle[name] = () => timed(up);
+    }
+    await compare(`A whole rollout of ${count}, with the pods' start`, rollouts, { runs: count === 1 ? runs : 1 });
+    await compare(`up with nothing to do, ${count}`, idle, { runs });
+    await compare(`Commands, ${count}`, commands(worlds[0]!, count), { runs });
+    await Promise.all(worlds.map((w) => w.close()));
+  }
+  scratch.remove();
+}
