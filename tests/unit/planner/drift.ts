@@ -30,9 +30,11 @@ export const DRIFTS = {
   scaleToZero: scale(0),
   scaleUp: scale(3),
 
-  deleteLedger({ cluster, state }: World) {
+  /** Not in the middle of a removal: its marks live only in the ledger, and nothing can rebuild them. */
+  deleteLedger({ cluster, state, ledger }: World) {
     const object = cluster.get("ConfigMap", ledgerName(ID.name));
-    if (object && state) cluster.write("delete", object);
+    if (object && state && !ledger.destroying && !ledger.versions.some(({ retiring }) => retiring))
+      cluster.write("delete", object);
   },
 
   deregister(world: World, index: number) {

@@ -2,7 +2,7 @@ import { isRunning } from "../../../provider/rollout/ledger";
 import type { Step } from "../../../provider/rollout/model";
 import { LABELS } from "../../../provider/spec/names";
 import { DRIFTS } from "./drift";
-import { desiredOf, type Program, TARGETS, URN } from "./programs";
+import { desiredOf, IMAGES, type Program, TARGETS, URN } from "./programs";
 import { harmsIn, promise } from "./promises";
 import type { Invocation } from "./restate";
 import type { World } from "./world";
@@ -77,7 +77,28 @@ export class History {
     world.tick(1000);
     if (ending === "destroy") this.endWithDestroy();
     else if (ending === "up") this.endWithUp();
-    else if (this.run(this.up(world.program))?.outcome === "succeeded") this.requireIdle(this.up(world.program));
+    else this.endWithUpAsItIs();
+  }
+
+  /** The last program again, paused or at zero as it may be. It has to succeed unless the world gives it a reason. */
+  private endWithUpAsItIs() {
+    const { program, servers, ledger } = this.world;
+    const server = servers[program.server ?? 0]!;
+    const hasWork = servers.some(({ invocations }) => invocations.length > 0);
+    const mayWait =
+      program.strategy === "recreate" ||
+      program.image === "dropsHandler" ||
+      ledger?.versions.some(({ retiring }) => retiring);
+    const mayFail =
+      program.image === "crashes" ||
+      program.rollbackTo !== undefined ||
+      (hasWork && mayWait) ||
+      server.retypedBy(IMAGES[program.image]).length > 0 ||
+      [...server.catalog().services.values()].some(({ name, isPublic }) => !isPublic || !server.routeOf(name)!.version);
+    const writer = this.up(program);
+    if (mayFail) writer.run();
+    else this.requireSuccess(writer);
+    if (writer.outcome === "succeeded") this.requireIdle(this.up(program));
   }
 
   private endWithUp() {
@@ -156,7 +177,6 @@ export class History {
 
   private run(writer: Writer | undefined, stall?: Stall) {
     writer?.run(stallsAt(writer, stall));
-    return writer;
   }
 
   private writer(who: Who) {

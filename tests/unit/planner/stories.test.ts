@@ -67,6 +67,12 @@ describe("the planner, in told stories", () => {
     assert.deepEqual(versions(), ["one retired 0", "two latest 1"]);
   });
 
+  it("recreates beside a version that still serves a dropped service", () => {
+    const { play, versions } = story();
+    play(up("two"), up("dropsB"), { call: "B", state: "scheduled" }, up("one", { strategy: "recreate" }));
+    assert.deepEqual(versions(), ["two retired 0", "dropsB retired 0", "one latest 1"]);
+  });
+
   it("stops no pod on the mark that a dead Recreate left", () => {
     for (const strategy of ["recreate", "surge"] as const) {
       const { play, versions } = story();
@@ -79,6 +85,13 @@ describe("the planner, in told stories", () => {
       );
       assert.match(versions()[0]!, /^one (latest|draining) 1$/);
     }
+  });
+
+  it("stops no candidate for a Recreate while it may be registered", () => {
+    const { play, versions } = story();
+    play(up("one"), { ...up("two"), stall: "register" }, { resume: "pulumi", stall: 1 });
+    play({ answers: "down" }, up("two", { strategy: "recreate" }));
+    assert.deepEqual(versions(), ["one latest 1", "two candidate 1"]);
   });
 
   it("holds a paused version back, and then promotes those same pods", () => {

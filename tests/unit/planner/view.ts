@@ -1,22 +1,17 @@
+import type { Catalog } from "../../../provider/restate/catalog";
 import type { Scan } from "../../../provider/restate/scan";
-import { decodeLedger, isLedger, isRunning, type StoredLedger } from "../../../provider/rollout/ledger";
+import { isLedger, isRunning, type StoredLedger } from "../../../provider/rollout/ledger";
 import type { Goal, Observation, RestateView } from "../../../provider/rollout/model";
 import { decodeRecord, isRecord } from "../../../provider/rollout/record";
 import { LABELS } from "../../../provider/spec/names";
 import { ID, TARGET_KEYS } from "./programs";
-import type { World } from "./world";
+import { decoded, type World } from "./world";
 
 export const SCAN_INTERVAL_MS = 500;
+const CATALOG_AGE_MS = 1_000;
 const SCAN_MEMORY_MS = 10_000;
 const COMPANIONS = ["HorizontalPodAutoscaler", "PodDisruptionBudget"];
 const outage = { kind: "silent", message: "Restate does not answer" } as const;
-
-const ledgers = new WeakMap<object, StoredLedger>();
-
-function decoded(object): StoredLedger {
-  if (!ledgers.has(object)) ledgers.set(object, decodeLedger(object));
-  return ledgers.get(object)!;
-}
 
 /** What one process sees of the world, as an `Observer` would put it together. */
 export class View {
@@ -27,6 +22,9 @@ export class View {
   driftsSeen = 0;
   /** Each kind has its own watch, so one can be behind the others. */
   private lag?: { kind: string; objects: any[]; drifts: number };
+  /** A catalog serves for a second, unless we change Restate or another writer changes the ledger. */
+  private catalogs = new Map<string, { catalog: Catalog; at: number; drifts: number }>();
+  private ledgerVersion?: string;
   private histories: { scans: Scan[]; lie?: number; isStale?: boolean }[] = [{ scans: [] }, { scans: [] }];
 
   constructor(
@@ -45,7 +43,12 @@ export class View {
     return true;
   }
 
+  noteOwnLedger({ metadata }) {
+    this.ledgerVersion = metadata.resourceVersion;
+  }
+
   noteRestateChange() {
+    this.catalogs.clear();
     for (const history of this.histories) history.isStale = true;
   }
 
@@ -56,6 +59,8 @@ export class View {
     this.driftsSeen = lag?.drifts ?? world.drifts;
     const found = all.find(isLedger);
     const stored = found && decoded(found);
+    if (found?.metadata.resourceVersion !== this.ledgerVersion) this.catalogs.clear();
+    this.ledgerVersion = found?.metadata.resourceVersion;
     const uid = stored?.uid ?? (goal.kind === "sweep" ? undefined : goal.ownerUid);
     const isListed = (kind) => !COMPANIONS.includes(kind) || stored?.ledger.extraKinds?.includes(kind);
     const objects = all.filter(({ kind, metadata }) => uid && metadata.labels[LABELS.owner] === uid && isListed(kind));
@@ -93,7 +98,10 @@ export class View {
     const [server, history] = [world.servers[index]!, this.histories[index]!];
     if (server.isDown || (world.answers === "errors" && this.scanned.has(key))) history.scans = [];
     if (server.isDown) return { outage };
-    const catalog = server.catalog();
+    if (world.now - (this.catalogs.get(key)?.at ?? 0) >= CATALOG_AGE_MS)
+      this.catalogs.set(key, { catalog: server.catalog(), at: world.now, drifts: world.drifts });
+    const { catalog, drifts } = this.catalogs.get(key)!;
+    this.driftsSeen = Math.min(this.driftsSeen, drifts);
     if (!this.scanned.has(key)) return { catalog };
     if (world.answers === "errors") return { catalog, work: { scans: [], outage } };
 

@@ -146,7 +146,10 @@ export class Writer {
         ? { kind: stored ? "replace" : "create", object: encodeLedger(ID, step.ledger, stored?.object) }
         : step;
     this.view.catchUp(object.kind);
-    if (cluster.write(verb, object)) return;
+    if (cluster.write(verb, object)) {
+      if (step.kind === "saveLedger") this.view.noteOwnLedger(cluster.get(object.kind, object.metadata.name));
+      return;
+    }
     this.say("meets a conflict");
     const owner = cluster.get(object.kind, object.metadata.name)?.metadata.labels[LABELS.owner];
     if (verb !== "create" || isLedger(object) || owner === object.metadata.labels[LABELS.owner]) return;
@@ -160,7 +163,7 @@ export class Writer {
     const server = this.serverOf(step.target);
     const image = step.version && world.cluster.imageAt(step.version);
     const declared = image ? IMAGES[image] : undefined;
-    this.view.noteRestateChange();
+    if (step.kind !== "inspect") this.view.noteRestateChange();
     if (server.isDown || ("endpoint" in step && !declared)) return this.wait(`cannot ${step.summary}`);
     switch (step.kind) {
       case "inspect": {
