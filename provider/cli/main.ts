@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { version } from "../../package.json";
 import { messageOf } from "../kubernetes/http";
 import { convertCommand } from "./convert/command";
+import { clusterOptions } from "./scope";
 import { statusCommand } from "./status";
 import { sweepCommand } from "./sweep";
 
@@ -11,7 +12,10 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
-new Command("pulumi-restate")
+// kubectl takes `-o=json` too.
+const args = process.argv.slice(2).map((arg) => arg.replace(/^(-[nol])=/, "$1"));
+
+clusterOptions(new Command("pulumi-restate"))
   .description("Look after Restate deployments between Pulumi runs. Needs no Pulumi state.")
   .version(version)
   .addCommand(statusCommand())
@@ -25,7 +29,7 @@ Examples:
   pulumi-restate sweep -A --wait
   pulumi-restate convert greeter.yaml > index.ts`,
   )
-  .parseAsync()
+  .parseAsync(args, { from: "user" })
   .catch((error: unknown) => {
     console.error(`error: ${messageOf(error)}`);
     process.exitCode = 1;

@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../kubernetes/http";
 import { ClusterUnreachable } from "../kubernetes/kubeconfig";
 import { reference } from "../kubernetes/objects";
@@ -34,10 +34,9 @@ function dnsLabel(text: string): string {
   throw new InvalidArgumentError("It must be a Kubernetes name: lower-case letters, digits and hyphens.");
 }
 
-/** A command that picks deployments as kubectl picks objects. */
-export function scopedCommand(name: string): Command {
-  return new Command(name)
-    .argument("[NAME]", "a deployment's metadata.name; default: all of them", dnsLabel)
+/** As with kubectl, these may stand before the command's name or after it. */
+export function clusterOptions(program: Command): Command {
+  return program
     .option("--kubeconfig <file>", "default: KUBECONFIG, then ~/.kube/config, then the in-cluster account")
     .option("--context <name>", "the kubeconfig context; default: the current one")
     .option(
@@ -45,15 +44,20 @@ export function scopedCommand(name: string): Command {
       "may be repeated; default: the context's",
       (text: string, earlier: string[] | undefined) => [...new Set([...(earlier ?? []), dnsLabel(text)])],
     )
-    .addOption(new Option("-A, --all-namespaces", "every namespace, whatever -n says"))
+    .option("-A, --all-namespaces", "every namespace, whatever -n says");
+}
+
+/** A command about some or all of the deployments that `clusterOptions` reach. */
+export function scopedCommand(name: string): Command {
+  return new Command(name)
+    .configureHelp({ showGlobalOptions: true })
+    .argument("[NAME]", "a deployment's metadata.name; default: all of them", dnsLabel)
     .option("--restate <target>", `a further Restate to search for orphans: ${TARGETS}`, parseRegister);
 }
 
-export async function withScope(
-  name: string | undefined,
-  options: ScopeOptions,
-  act: (scope: Scope) => Promise<void>,
-): Promise<void> {
+export async function withScope(command: Command, act: (scope: Scope) => Promise<void>): Promise<void> {
+  const [name] = command.args;
+  const options = command.optsWithGlobals<ScopeOptions>();
   const session = new Session(options);
   const stop = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort(new Error("interrupted")));

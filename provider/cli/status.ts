@@ -5,14 +5,14 @@ import type { ReplicaSet } from "../kubernetes/objects";
 import { formatId } from "../rollout/ledger";
 import { outputsOf } from "../rollout/outputs";
 import { findOrphans } from "./orphans";
-import { describeEmpty, findDeployments, type Scope, scopedCommand, type ScopeOptions, withScope } from "./scope";
+import { describeEmpty, findDeployments, type Scope, scopedCommand, withScope } from "./scope";
 import { type DeploymentStatus, formatStatus, type Status } from "./status-table";
 import { type Survey, survey } from "./survey";
 
 /** Looking again sooner would only bring back the session's cached lists. */
 const WATCH_INTERVAL_MS = 5_000;
 
-interface StatusOptions extends ScopeOptions {
+interface StatusOptions {
   output: "table" | "json";
   watch?: boolean;
 }
@@ -95,8 +95,8 @@ Examples:
   pulumi-restate status -A -o json
   pulumi-restate status -n deleted-namespace --restate cluster:restate`,
     )
-    .action((name: string | undefined, options: StatusOptions) =>
-      withScope(name, options, async (scope) => {
+    .action((_name, options: StatusOptions, command: Command) =>
+      withScope(command, async (scope) => {
         if (!options.watch) return print(scope, await readStatus(scope), options);
         await watch(scope, options).catch((error: unknown) => {
           if (!scope.signal.aborted) throw error;

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { scopedCommand, type ScopeOptions, withScope } from "./scope";
+import { scopedCommand, withScope } from "./scope";
 import { Sweep, type SweepOptions } from "./sweep-run";
 
 /** Node's timers go no further. */
@@ -34,8 +34,8 @@ Examples:
   pulumi-restate sweep -n shop greeter --wait --timeout 900
   pulumi-restate sweep -n deleted-namespace --orphans --restate cluster:restate`,
     )
-    .action((name: string | undefined, options: ScopeOptions & SweepOptions & { timeout?: number }) =>
-      withScope(name, options, async (scope) => {
+    .action((_name, options: SweepOptions & { timeout?: number }, command: Command) =>
+      withScope(command, async (scope) => {
         const limit = new AbortController();
         const { timeout } = options;
         if (timeout)

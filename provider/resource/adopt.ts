@@ -7,6 +7,7 @@ import { type OperatorHoldings, type OperatorVersion, readOperatorHoldings } fro
 import { adoptionLedger, handoverObjects, inputsFor } from "../rollout/adopt-plan";
 import { TOOL_ANNOTATION } from "../rollout/adopt-template";
 import { findSources } from "../rollout/desired";
+import { canonical } from "../rollout/fingerprint";
 import {
   decodeLedger,
   type DeploymentId,
@@ -53,11 +54,11 @@ export async function readOperatorManaged(
     `Restate's operator made ${plural(versions.length, "version")} of ${formatId(id)}. The next pulumi up adopts what it made`,
   );
   const { labels = {}, annotations = {} } = resource?.metadata ?? {};
-  const metadata = {
+  const metadata = canonical({
     ...id,
     labels: omitBy(labels, (_, key) => key === LABELS.managedBy),
     annotations: omitBy(annotations, (_, key) => TOOL_ANNOTATION.test(key)),
-  };
+  });
   const counts = { replicas: 0, readyReplicas: 0, availableReplicas: 0, unavailableReplicas: 0, collisionCount: 0 };
   return {
     inputs: { value: withoutNulls({ metadata, spec }), secrets: [] },

@@ -56,7 +56,7 @@ describe("pulumi-restate", () => {
     assert.match((await cli(w, ["sweep", "--wait"], 1)).stderr, /restate.dev\/reconcile is "disabled"/);
     await reconcile(null);
 
-    const watch = startCli(w, ["status", "--watch", "-o", "json", "-n", w.namespace]);
+    const watch = startCli(w, ["-n", w.namespace, "status", "--watch", "-o=json"]);
     const sweep = startCli(w, ["sweep", "--wait", "-n", w.namespace, "-n", "default"]);
     await Promise.all([sweep.waitFor(/1 invocation left/), watch.waitFor(/"phase": "draining"/)]);
     await w.restate.release(invocation);

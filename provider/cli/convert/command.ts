@@ -1,5 +1,6 @@
 import { Command, Option } from "commander";
 import { parseRegister, TARGETS } from "../register-option";
+import type { ScopeOptions } from "../scope";
 import { parseManifests } from "./manifests";
 import { PROGRAMS } from "./programs";
 import { readSource } from "./sources";
@@ -9,7 +10,7 @@ export function convertCommand(): Command {
   return new Command("convert")
     .summary("turn Kubernetes manifests into a Pulumi program")
     .description(
-      "Turn RestateDeployments, plain Deployments and their autoscalers into a Pulumi program on standard output. What is left out is listed on standard error.",
+      "Turn RestateDeployments, plain Deployments and their autoscalers into a Pulumi program on standard output. What is left out is listed on standard error. With -n, manifests that name no namespace get that one.",
     )
     .argument("<FILE...>", "YAML or JSON manifests; - is standard input")
     .addOption(
@@ -23,7 +24,6 @@ export function convertCommand(): Command {
       "Restate services, separated by commas, that a plain Deployment serves today",
       (text: string, earlier: string[] | undefined) => [...(earlier ?? []), ...text.split(/\s*,\s*/)],
     )
-    .option("-n, --namespace <namespace>", "the namespace of manifests that name none")
     .addHelpText(
       "after",
       `
@@ -32,10 +32,13 @@ Examples:
   kubectl get restatedeployments -n shop -o yaml | pulumi-restate convert - --language yaml > Pulumi.yaml
   pulumi-restate convert deployment.yaml --register service:restate/restate --take-over Greeter`,
     )
-    .action(async (files: string[], options: TranslateOptions & { language: keyof typeof PROGRAMS }) => {
-      const sources = await Promise.all(files.map(readSource));
-      const { workloads, leftOut } = translate(sources.flatMap(parseManifests), options);
-      process.stdout.write(PROGRAMS[options.language](workloads));
-      if (leftOut.length > 0) console.error(["Left out:", ...leftOut].join("\n  "));
-    });
+    .action(
+      async (files: string[], options: TranslateOptions & { language: keyof typeof PROGRAMS }, command: Command) => {
+        const namespace = command.optsWithGlobals<ScopeOptions>().namespace?.at(-1);
+        const sources = await Promise.all(files.map(readSource));
+        const { workloads, leftOut } = translate(sources.flatMap(parseManifests), { ...options, namespace });
+        process.stdout.write(PROGRAMS[options.language](workloads));
+        if (leftOut.length > 0) console.error(["Left out:", ...leftOut].join("\n  "));
+      },
+    );
 }
