@@ -31,7 +31,9 @@ function deploymentStatus({ look }: Survey): DeploymentStatus[] {
 
 async function readStatus(scope: Scope): Promise<Status> {
   const errors: string[] = [];
-  const onError = (message: string): void => void errors.push(message);
+  const onError = (message: string): void => {
+    errors.push(message);
+  };
   const looks = (await findDeployments(scope, onError)).map(async (id) => {
     try {
       const result = await survey(scope, id);
@@ -71,11 +73,13 @@ function print(scope: Scope, status: Status, { output }: StatusOptions): void {
 
 async function watch(scope: Scope, options: StatusOptions): Promise<void> {
   const redraws = process.stdout.isTTY && options.output === "table";
-  for (let printed = ""; ; await sleep(WATCH_INTERVAL_MS, undefined, { signal: scope.signal })) {
+  let printed = "";
+  for (;;) {
     const status = await readStatus(scope);
     if (redraws) console.clear();
     if (redraws || printed !== JSON.stringify(status)) print(scope, status, options);
     printed = JSON.stringify(status);
+    await sleep(WATCH_INTERVAL_MS, undefined, { signal: scope.signal });
   }
 }
 
@@ -97,10 +101,12 @@ Examples:
     )
     .action((_name, options: StatusOptions, command: Command) =>
       withScope(command, async (scope) => {
-        if (!options.watch) return print(scope, await readStatus(scope), options);
-        await watch(scope, options).catch((error: unknown) => {
-          if (!scope.signal.aborted) throw error;
-        });
+        try {
+          if (options.watch) await watch(scope, options);
+          else print(scope, await readStatus(scope), options);
+        } catch (error) {
+          if (!options.watch || !scope.signal.aborted) throw error;
+        }
       }),
     );
 }

@@ -138,7 +138,7 @@ export class Sweep {
   private async sweepOrphans(): Promise<void> {
     const { scope, options } = this;
     if (this.surveys.size === 0 && !scope.restate) {
-      return this.fail(`${describeEmpty(scope)}, so no Restate is known. Name it with --restate`);
+      throw new Error(`${describeEmpty(scope)}, so no Restate is known. Name it with --restate`);
     }
     const orphans = await findOrphans(scope, [...this.surveys.values()], this.fail);
     const tell = (deploymentId: string, fate: string): void => {

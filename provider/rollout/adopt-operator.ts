@@ -59,10 +59,10 @@ export function operatorVersion(replicaSet: ReplicaSet): OperatorVersion {
     template,
     matchLabels: omit(spec.selector.matchLabels ?? {}, [LABELS.hash]),
     cluster: Object.keys(added).find(isAllowing)?.slice(ALLOW_PREFIX.length),
-    variables: omitBy(
-      env,
-      (_, name) => !String(name).startsWith(IN_PROCESS_PREFIX) || ownNames.includes(String(name)),
-    ) as Record<string, string>,
+    variables: omitBy(env, (_, name) => !name.startsWith(IN_PROCESS_PREFIX) || ownNames.includes(name)) as Record<
+      string,
+      string
+    >,
     deploymentId: metadata.annotations?.[ANNOTATIONS.deploymentId],
   };
 }

@@ -12,7 +12,8 @@ describe("moving in", () => {
     const w = await world();
     await installDefinition(w);
     const template = (version) => w.template({ version, labels });
-    const program = (version) => w.program({ version, labels }, { selector, restate: { drainDelaySeconds: 0 } });
+    const program = (version, more = {}) =>
+      w.program({ version, labels }, { ...more, selector, restate: { drainDelaySeconds: 0 } });
     const { spec } = program("v2").resources.greeter.properties;
     const manifest = {
       apiVersion: "restate.dev/v1beta1",
@@ -43,6 +44,8 @@ describe("moving in", () => {
     assert.deepEqual(w.stack.resource("greeter").inputs.spec.template, spec.template);
 
     // The custom resource leaves the program before it is released.
+    const { output: warning } = await w.stack.preview(program("v3"), { fails: true });
+    assert.match(warning, /must be released first[^]*a new version then rolls out/);
     const { output: refusal } = await w.stack.up(program("v2"), { fails: true });
     assert.match(refusal, /The program means greeter-v2, so no pod restarts/);
     assert.equal((await w.kube.get("RestateDeployment", "greeter")).metadata.deletionTimestamp, undefined);
@@ -76,10 +79,12 @@ describe("moving in", () => {
     assert.equal(await w.restate.call(`${w.service}/version`), "v3");
     assert.equal(phases()["greeter-v1"], "retired");
 
-    // An old template means its adopted version again.
+    // An old template, or its revision, means an adopted version again.
     await w.stack.up(program("v0"));
     assert.equal(w.stack.resource("greeter").outputs.latest.name, "greeter-v0");
     assert.equal(await w.restate.call(`${w.service}/version`), "v0");
+    await w.stack.up(program("v0", { rollbackTo: { revision: 2 } }));
+    assert.equal(await w.restate.call(`${w.service}/version`), "v1");
     assert.deepEqual(await stopCalling(), []);
   });
 

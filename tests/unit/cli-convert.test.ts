@@ -124,10 +124,10 @@ describe("convert", () => {
   for (const [what, text, message] of refusals)
     it(`refuses ${what}`, () => assert.throws(() => convert(text), message));
 
-  it("keeps any text as text in both languages", () => {
+  it("keeps any text as text in both languages", async () => {
     const pieces = ["$", "{", "}", "`", '"', "'", "\\", "\n", " ", ":", "#", "on", "0", "__proto__", "\u2028"];
     const text = fc.string({ unit: fc.constantFrom(...pieces) });
-    fc.assert(
+    await fc.assert(
       fc.property(text, text, (key, value) => {
         const workloads = [{ name: "class", inputs: { spec: { [key]: [value] } } }];
         assert.deepEqual(declaredBy(PROGRAMS.typescript(workloads)), [{ name: "class", inputs: workloads[0]?.inputs }]);

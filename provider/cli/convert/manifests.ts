@@ -1,5 +1,5 @@
 import { isPlainObject } from "es-toolkit";
-import { type Document, isNode, LineCounter, parseAllDocuments, type ScalarTag } from "yaml";
+import { type Document, isNode, LineCounter, parseAllDocuments, type Scalar, type ScalarTag, visit } from "yaml";
 import { childrenOf, type Path, type Properties, valueAt, withoutNulls } from "../../spec/values";
 import { MAX_BYTES, type Source, TOO_LARGE } from "./sources";
 
@@ -52,6 +52,20 @@ function valueOf(document: Document.Parsed, where: string): unknown {
   return withoutNulls(value);
 }
 
+/** The parser's own check takes quadratic time, which is minutes for a large ConfigMap. */
+function requireUniqueKeys(document: Document.Parsed, at: (offset: number) => string): void {
+  visit(document, {
+    Map(_, { items }) {
+      const seen = new Set<string | undefined>();
+      for (const { source, range } of items.map(({ key }) => key as Scalar)) {
+        if (seen.has(source))
+          throw new Error(`${at(range?.[0] ?? 0)}: keys must be unique, and ${source ?? ""} is repeated`);
+        if (source !== "<<") seen.add(source);
+      }
+    },
+  });
+}
+
 /** The objects in a document: itself, or the items of a `List` or of a JSON array. */
 function objectsIn(value: unknown, locate: Manifest["locate"]): Manifest[] {
   const inside = (key: string | number, child: unknown): Manifest[] =>
@@ -79,6 +93,7 @@ export function parseManifests({ name, text }: Source): Manifest[] {
     customTags: (core) => [...KUBERNETES_SCALARS, ...core],
     merge: true,
     stringKeys: true,
+    uniqueKeys: false,
     prettyErrors: false,
     lineCounter,
   });
@@ -92,6 +107,7 @@ export function parseManifests({ name, text }: Source): Manifest[] {
       const action = text.slice(from, lineCounter.lineStarts[line] ?? end).search(/^[^#"'\n]*\{\{/m);
       throw new Error(action >= 0 ? `${at(from + action)}: ${UNRENDERED}` : `${at(error.pos[0])}: ${error.message}`);
     }
+    requireUniqueKeys(document, at);
     const locate = (path: Path = []): string => {
       const node = document.getIn(path, true);
       if (isNode(node) && node.range) return at(node.range[0]);

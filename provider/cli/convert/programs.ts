@@ -1,5 +1,5 @@
-import { camelCase, isPlainObject, mapKeys } from "es-toolkit";
-import { stringify } from "yaml";
+import { camelCase, isPlainObject } from "es-toolkit";
+import { Document, visit } from "yaml";
 import { DEPLOYMENT_TYPE } from "../../spec/names";
 import { childrenOf, mapChildren, type Properties } from "../../spec/values";
 import type { Workload } from "./translate";
@@ -53,12 +53,13 @@ function typescriptProgram(workloads: Workload[]): string {
 /** Pulumi YAML interpolates `${...}` in keys and values, reads `$$` as `$`, and calls a key that starts with `fn::`. */
 function asText(value: unknown): unknown {
   const escape = (text: string): string => text.split("$").join("$$");
-  const escapeKey = (_: unknown, key: PropertyKey): string => {
-    if (!/^fn::/i.test(String(key))) return escape(String(key));
+  const escapeKey = (key: string): string => {
+    if (!/^fn::/i.test(key)) return escape(key);
     throw new Error(`Pulumi YAML would run the key ${JSON.stringify(key)} as a function. Use --language typescript`);
   };
   if (typeof value === "string") return escape(value);
-  return mapChildren(isPlainObject(value) ? mapKeys(value, escapeKey) : value, asText);
+  if (!isPlainObject(value)) return mapChildren(value, asText);
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [escapeKey(key), asText(child)]));
 }
 
 function yamlProgram(workloads: Workload[]): string {
@@ -75,7 +76,16 @@ function yamlProgram(workloads: Workload[]): string {
     outputs: Object.fromEntries(declarations.map(({ stem }) => [`${stem}Versions`, `\${${stem}Deployment.versions}`])),
   };
   // Text such as `on` or `1_000` is quoted, whichever version of YAML reads it.
-  return stringify(program, { compat: "yaml-1.1", lineWidth: 0 });
+  const document = new Document(program, { compat: "yaml-1.1" });
+  // Folding can lose white space, so line breaks are escaped. To Pulumi's parser, three more characters are breaks.
+  visit(document, {
+    Scalar(_, scalar) {
+      if (/[\n\x85\u2028\u2029]/.test(String(scalar.value))) scalar.type = "QUOTE_DOUBLE";
+    },
+  });
+  return document
+    .toString({ lineWidth: 0, doubleQuotedAsJSON: true })
+    .replace(/[\x85\u2028\u2029]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 export const PROGRAMS = { typescript: typescriptProgram, yaml: yamlProgram };
