@@ -5,29 +5,44 @@ import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync,
 import { build } from "esbuild";
 import ts from "typescript";
 import { version } from "../package.json";
-import { LAUNCHERS } from "../provider/install/layout";
+import { BUILD_ID, LAUNCHERS } from "../provider/install/layout";
 import { bundle } from "./bundle";
 import { inRoot } from "./paths";
+
+function filesIn(folder: string, pattern: RegExp): string[] {
+  const names = readdirSync(inRoot(folder), { recursive: true, encoding: "utf8" });
+  return names.filter((name) => pattern.test(name)).map((name) => inRoot(folder, name));
+}
+
+function digestOf(files: string[]): string {
+  return createHash("sha256")
+    .update(files.map((file) => readFileSync(file, "utf8")).join("\0"))
+    .digest("hex");
+}
 
 async function buildInstaller(): Promise<void> {
   for (const name of LAUNCHERS) copyFileSync(inRoot("provider/install/launcher", name), inRoot("dist", name));
   await build({
-    entryPoints: [inRoot("provider/install/index.ts")],
-    outfile: inRoot("dist/install-plugin.js"),
+    entryPoints: {
+      "install-plugin": inRoot("provider/install/script.ts"),
+      "on-import": inRoot("provider/install/on-import.ts"),
+    },
+    outdir: inRoot("dist"),
     bundle: true,
     platform: "node",
     target: "node18",
   });
+  writeFileSync(
+    inRoot("dist/index.js"),
+    'require("./on-import.js");\nmodule.exports = require("./sdk/nodejs/index.js");\n',
+  );
+  writeFileSync(inRoot("dist", BUILD_ID), digestOf(filesIn("dist/lib", /\.js(on)?$/)));
 }
 
 /** Skipped when its sources are unchanged, since it takes longer than all the rest. */
 function compileSdk(): void {
-  const sources = readdirSync(inRoot("sdk/nodejs"), { recursive: true, encoding: "utf8" })
-    .filter((file) => file.endsWith(".ts"))
-    .map((file) => inRoot("sdk/nodejs", file));
-  const digest = createHash("sha256")
-    .update([__filename, ...sources].map((file) => readFileSync(file, "utf8")).join("\0"))
-    .digest("hex");
+  const sources = filesIn("sdk/nodejs", /\.ts$/);
+  const digest = digestOf([__filename, ...sources]);
   // The SDK reads its version from this file. It is written last, so it also stands for a finished compile.
   const manifest = inRoot("dist/sdk/nodejs/package.json");
   const wanted = JSON.stringify({ version, digest });
@@ -53,7 +68,7 @@ async function main(): Promise<void> {
   await bundle(inRoot("dist"));
   await buildInstaller();
   compileSdk();
-  if (existsSync(inRoot("provider/dynamic/index.ts"))) declareDynamic();
+  declareDynamic();
 }
 
 void main();

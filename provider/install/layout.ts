@@ -3,6 +3,9 @@ import path from "node:path";
 
 export const LAUNCHERS = ["pulumi-resource-restate", "pulumi-resource-restate.cmd"];
 
+/** Tells two builds of one version apart, as from two commits of a git dependency. */
+export const BUILD_ID = "lib/build-id";
+
 /** Lays out the plugin as Pulumi's plugin cache and the release archives hold it. */
 export function copyPlugin(dist: string, target: string): void {
   for (const entry of [...LAUNCHERS, "bin", "lib"]) {

@@ -1,4 +1,4 @@
-import { mapValues } from "es-toolkit";
+import { mapValues, upperFirst } from "es-toolkit";
 import { ANY, type NamedType, referenceTo, type TypeSpec } from "./model";
 
 /** A schema in Kubernetes' OpenAPI v2 document. */
@@ -30,15 +30,18 @@ export class KubernetesTypes {
     const { properties, required = [], description } = definition;
     if (!properties) return this.typeOf(definition);
 
-    const token = KUBERNETES_MODULE + name.slice(name.lastIndexOf(".") + 1);
+    const typeName = name.slice(name.lastIndexOf(".") + 1);
+    const token = KUBERNETES_MODULE + typeName;
     if (!seen) {
       if (token in this.types) throw new Error(`${name} and another definition would both be ${token}`);
       this.types[token] = {
         type: "object",
         description,
-        properties: mapValues(properties, (property) => ({
+        properties: mapValues(properties, (property, field) => ({
           ...this.typeOf(property),
           description: property.description ?? this.target(property)?.description,
+          // C# forbids a member that is named like its class, as ContainerPort.containerPort would be.
+          language: upperFirst(field) === typeName ? { csharp: { name: `${typeName}Value` } } : undefined,
         })),
         required,
       };

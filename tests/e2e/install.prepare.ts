@@ -1,18 +1,20 @@
 // Builds a release and installs the npm package from it and from git, as a user would, outside the checkout.
+import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import * as path from "node:path";
+import { promisify } from "node:util";
 import { buildSync } from "esbuild";
 import { devDependencies, version } from "../../package.json";
-import { run } from "../sandbox/cache";
+import { exitWith } from "../../scripts/exit";
 import { root } from "../sandbox/tools";
 import { mirror } from "./packaging/mirror";
 import { createRepository } from "./packaging/repository";
 import { Scratch } from "./packaging/scratch";
 
 const scratch = new Scratch("install");
-scratch.create();
+const execute = promisify(execFile);
 
-function installInto(project: string, source: string) {
+async function installInto(project: string, source: string) {
   const cwd = scratch.path(project);
   fs.mkdirSync(cwd);
   fs.writeFileSync(path.join(cwd, "package.json"), "{}");
@@ -24,12 +26,22 @@ function installInto(project: string, source: string) {
   fs.copyFileSync(path.join(__dirname, "packaging/automation.js"), path.join(cwd, "automation.js"));
   const env = { ...process.env, PULUMI_HOME: path.join(cwd, "pulumi-home") };
   const quick = ["--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"];
-  run("npm", ["install", ...quick, source, `@pulumi/pulumi@${devDependencies["@pulumi/pulumi"]}`], { cwd, env });
+  await execute("npm", ["install", ...quick, source, `@pulumi/pulumi@${devDependencies["@pulumi/pulumi"]}`], {
+    cwd,
+    env,
+  });
 }
 
-const release = [`--out=${scratch.path("release")}`, `--plugin-download-url=${mirror}`];
-run("npm", ["run", "--silent", "release", "--", ...release], { cwd: root, stdio: ["ignore", "ignore", 2] });
-installInto("from-tarball", scratch.path(`release/pulumi-restate-${version}.tgz`));
+async function fromTarball() {
+  const options = [`--out=${scratch.path("release")}`, `--plugin-download-url=${mirror}`];
+  await execute("npm", ["run", "--silent", "release", "--", ...options], { cwd: root });
+  await installInto("from-tarball", scratch.path(`release/pulumi-restate-${version}.tgz`));
+}
 
-createRepository(scratch.path("repository"));
-installInto("from-git", `git+file://${scratch.path("repository")}#v${version}`);
+async function fromGit() {
+  createRepository(scratch.path("repository"));
+  await installInto("from-git", `git+file://${scratch.path("repository")}#v${version}`);
+}
+
+scratch.create();
+exitWith(Promise.all([fromTarball(), fromGit()]).then(() => 0));

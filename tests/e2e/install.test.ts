@@ -60,6 +60,27 @@ describe("the package, installed outside the checkout", () => {
     });
   }
 
+  it("brings its plugin when Pulumi runs a program that imports it, where no install script has run", async () => {
+    const home = path.join(w.dir, "home-without-scripts");
+    const program = 'import { RestateDeployment } from "pulumi-restate"; console.log(RestateDeployment.name)';
+    const load = (env = {}) =>
+      execute(process.execPath, ["--input-type=module", "--eval", program], {
+        cwd: scratch.path("from-tarball"),
+        env: { PULUMI_HOME: home, ...env },
+      });
+    assert.equal((await load()).stdout, "RestateDeployment\n");
+    assert.ok(!fs.existsSync(home), "an import outside Pulumi wrote to its home");
+
+    fs.mkdirSync(path.join(home, pluginFolder, "lib"), { recursive: true });
+    fs.writeFileSync(path.join(home, pluginFolder, "lib/build-id"), "another build of this version");
+    assert.equal((await load({ PULUMI_NODEJS_MONITOR: "127.0.0.1:0" })).stderr, "");
+    await execute("diff", [
+      "-r",
+      path.join(home, pluginFolder),
+      scratch.path("from-tarball/pulumi-home", pluginFolder),
+    ]);
+  });
+
   it("works through the dynamic entry with no plugin at all", async () => {
     const stack = bareStack("from-tarball");
     await automate(stack, "up", "from-tarball", "./typescript-dynamic.js");
