@@ -24,11 +24,12 @@ const QUERY_TIMEOUT_MS = 15_000;
 /** Restate holds a registration for minutes if the endpoint is silent. */
 const DISCOVERY_TIMEOUT_MS = 15_000;
 const MIN_SCAN_INTERVAL_MS = 350;
-const SCAN_MEMORY_MS = 10_000;
+/** Answers from before a longer pause say too little about the present to confirm anything. */
+const MAX_SCAN_GAP_MS = 4_000;
 
 export type CatalogAnswer = { catalog: Catalog; outage?: undefined } | { catalog?: undefined; outage: Outage };
 
-/** The latest unbroken run of whole answers, oldest first. An error empties it. */
+/** The latest unbroken run of whole answers, oldest first. An error or a long pause empties it. */
 export interface ScanHistory {
   scans: Scan[];
   outage?: Outage;
@@ -173,9 +174,10 @@ export class Admin {
         const call = { method: "POST", path: "/v3/query", body: { query }, timeoutMs: QUERY_TIMEOUT_MS };
         return (await this.call<{ rows?: Row[] }>(call)).rows;
       });
+      const maxGapMs = Math.max(MAX_SCAN_GAP_MS, 3 * this.scanIntervalMs);
+      const isUnbroken = answer.at - (this.scans.at(-1)?.at ?? 0) < maxGapMs;
+      this.scans = [...this.scans.filter(({ at }) => isUnbroken && answer.at - at < 2 * maxGapMs), answer];
       this.scanIntervalMs = Math.max(MIN_SCAN_INTERVAL_MS, 5 * (performance.now() - answer.at));
-      const memoryMs = Math.max(SCAN_MEMORY_MS, 6 * this.scanIntervalMs);
-      this.scans = [...this.scans.filter(({ at }) => answer.at - at < memoryMs), answer];
       return { scans: this.scans };
     } catch (error) {
       this.scans = [];

@@ -108,6 +108,8 @@ export interface Wait {
   progress: string;
   /** How long to wait, if not the progress deadline. */
   patienceSeconds?: number;
+  /** Whether it is Restate's answers about work that end the wait. */
+  isForWork?: boolean;
 }
 
 export interface Verdict {

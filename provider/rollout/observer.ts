@@ -4,7 +4,7 @@ import type { Admin } from "../restate/admin";
 import { keyOf, type Target } from "../restate/target";
 import { type Holdings, readHoldings, USUAL_KINDS } from "./holdings";
 import { type DeploymentId, entryOf, isRunning } from "./ledger";
-import { emptyMemory, type Goal, type Observation, type Plan, type RestateView } from "./model";
+import { emptyMemory, type Goal, type Observation, type Plan, type RestateView, type Verdict } from "./model";
 import { plan } from "./planner/plan";
 import type { Session } from "./session";
 
@@ -27,6 +27,13 @@ export interface Look {
 /** Throws if the holdings are not the caller's to act on. It runs on every observation. */
 export type Guard = (holdings: Holdings) => void;
 
+/** Whether something waits on Restate's next answer. A version that only sits out its delay can be asked about rarely. */
+function isEager({ verdicts, wait }: Plan): boolean {
+  const isResting = ({ hold }: Verdict): boolean =>
+    hold?.reason === "DrainDelay" || hold?.reason === "LatestForService";
+  return wait?.isForWork === true || ![...verdicts.values()].every(isResting);
+}
+
 /** One deployment, seen with one goal in mind. Looking never writes. */
 export class Observer {
   readonly memory = emptyMemory();
@@ -34,6 +41,7 @@ export class Observer {
   private scans = new Set<string>();
   private changedRestateAt = -Infinity;
   private ownLedgerVersion?: string;
+  private isEager = true;
   private wake?: () => void;
   private hasChanged = false;
   private unsubscribe?: (() => void)[];
@@ -51,6 +59,7 @@ export class Observer {
       const planned = plan(this.goal, observation, this.memory);
       const isInformed = [...planned.scans].every((target) => this.scans.has(target));
       this.scans = isInformed ? planned.scans : new Set([...this.scans, ...planned.scans]);
+      this.isEager = isEager(planned);
       if (isInformed) return { observation, plan: planned };
     }
   }
@@ -145,7 +154,8 @@ export class Observer {
     if (answer.outage || !this.scans.has(key)) return answer;
     const isAboutToDelete =
       isActing && (stored?.ledger.destroying ?? stored?.ledger.versions.some(({ retiring }) => retiring));
-    const maxAgeMs = isAboutToDelete ? 0 : isActing ? admin.scanIntervalMs : MAX_AGE_MS.looking;
+    const restMs = Math.max(admin.scanIntervalMs, isActing && this.isEager ? 0 : MAX_AGE_MS.looking);
+    const maxAgeMs = isAboutToDelete ? 0 : restMs;
     return { ...answer, work: await admin.work(Math.max(this.changedRestateAt, now - maxAgeMs)) };
   }
 }

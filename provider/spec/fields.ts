@@ -6,6 +6,9 @@ import * as z from "zod";
  * Kubernetes' OpenAPI document that types a value which is passed through.
  */
 
+// A process parses each definition a few times, and compiling a parser for it would take longer than that.
+z.config({ jitless: true });
+
 export const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
 /** An object that refuses fields it does not know, and lists those it does. */

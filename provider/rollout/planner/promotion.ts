@@ -128,7 +128,8 @@ function vet(situation: Situation, rollout: Rollout): Progress | undefined {
   }
   const { refusals, isUnconfirmed } = checkCompatibility(situation, rollout, discovery.services);
   if (refusals.length > 0) return { failure: refusals.join("; and ") };
-  return isUnconfirmed ? waitFor("confirming that no call waits for a removed handler") : undefined;
+  const message = "confirming that no call waits for a removed handler";
+  return isUnconfirmed ? { wait: { message, progress: message, isForWork: true } } : undefined;
 }
 
 function registerStep(situation: Situation, rollout: Rollout): Step {

@@ -69,6 +69,7 @@ export function recreateWait(situation: Situation): Wait | undefined {
     const waitFor = (message: string): Wait => ({
       message: `Recreate waits for ${entry.name}: ${message}`,
       progress: "recreate",
+      isForWork: true,
     });
     if (work.length > 0) return waitFor(describeWork(work, entry.deploymentId ?? ""));
     if (!entry.stopped || !isIdle(situation, entry)) return waitFor("confirming that it has no work");
