@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { readKubeconfig, type World } from "../support";
+import { readKubeconfig, until, type World } from "../support";
 import { FaultProxy, type ProxyOptions } from "./proxy";
 
 export { assertConverged, assertRegisteredMeansRunning, podUids, versionsOf } from "./checks";
@@ -57,7 +57,8 @@ export function programsVia(w: World, { url }: FaultProxy, spec: object = {}) {
 
 /** Starts an invocation on the latest version that stays suspended there until `w.restate.release`. */
 export async function suspendedWork(w: World) {
-  const id = await w.restate.send(`${w.service}/wait`);
+  // Another node of a cluster may not have heard of the service yet.
+  const id = await until(() => w.restate.send(`${w.service}/wait`));
   await w.restate.untilStatus(id, "suspended");
   return id;
 }
