@@ -87,7 +87,8 @@ function describeDrain({ name, deploymentId = "" }: VersionEntry, { restate }: S
       ? "it has no work now"
       : `it has ${plural(countOf(work), "unfinished invocation")} (${describeStates(work)})`;
   const size = restate.drain.replicas === undefined ? "" : ` on ${plural(restate.drain.replicas, "pod")}`;
-  return `${name} will drain${size}: ${amount}, and is due to be retired ${restate.drainDelaySeconds} s after its work ends`;
+  const delay = restate.drainDelaySeconds > 0 ? `${restate.drainDelaySeconds} s after` : "as soon as";
+  return `${name} will drain${size}: ${amount}, and is due to be retired ${delay} its work ends`;
 }
 
 export interface Forecast {
