@@ -1,5 +1,5 @@
 import { Agent } from "node:http";
-import { Duplex } from "node:stream";
+import { Duplex, finished } from "node:stream";
 import { WebSocketHandler } from "@kubernetes/client-node/dist/web-socket-handler.js";
 import { sample } from "es-toolkit";
 import type { Cluster } from "./cluster";
@@ -49,6 +49,13 @@ async function findReadyPod(cluster: Cluster, { namespace, name, port }: Service
 async function connect(cluster: Cluster, namespace: string, { pod, port }: PodPort): Promise<Duplex> {
   const greeted = new Set<number>();
   const path = `${pathOf(reference("Pod", namespace, pod))}/portforward?ports=${port}`;
+  const stream = new Duplex({
+    allowHalfOpen: false,
+    read: () => undefined,
+    write: (chunk: Buffer, _encoding, done) => webSocket.send(Buffer.concat([Buffer.of(DATA_CHANNEL), chunk]), done),
+  });
+  // A pod that has just died refuses so fast that the error comes with the handshake, before any request listens.
+  stream.on("error", () => undefined);
   const webSocket = await new WebSocketHandler(cluster.config)
     .connect(path, null, (channel, bytes) => {
       const data = greeted.has(channel) ? bytes : bytes.subarray(2);
@@ -60,15 +67,8 @@ async function connect(cluster: Cluster, namespace: string, { pod, port }: PodPo
     .catch((error: unknown) => {
       throw new Error(`port-forward to pod ${namespace}/${pod} failed: ${messageOf(error)}`);
     });
-  const stream: Duplex = new Duplex({
-    allowHalfOpen: false,
-    read: () => undefined,
-    write: (chunk: Buffer, _encoding, done) => webSocket.send(Buffer.concat([Buffer.of(DATA_CHANNEL), chunk]), done),
-    destroy: (error, done) => {
-      webSocket.terminate();
-      done(error);
-    },
-  });
+  finished(stream, () => webSocket.terminate());
+  if (stream.errored) throw stream.errored;
   webSocket.on("close", () => stream.push(null));
   // What an HTTP agent calls on a socket that it keeps.
   const unchanged = (): Duplex => stream;
