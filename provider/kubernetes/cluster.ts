@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { Agent, type RequestOptions } from "node:https";
+import { createSecureContext } from "node:tls";
 import type { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import pRetry from "p-retry";
 import { errorBody, messageOf, open, readReply, type Reply, ReplyTooLarge, unlessAborted } from "./http";
@@ -153,9 +154,10 @@ export class Cluster {
     if (!this.credentials || performance.now() - this.credentials.at > CREDENTIALS_MAX_AGE_MS) {
       const options: RequestOptions = {};
       const isDirect = this.server.startsWith("https:") && !this.config.getCurrentCluster()?.proxyUrl;
-      const applied = this.config
-        .applyToHTTPSOptions(options)
-        .then(() => (isDirect ? { ...options, agent: this.agent } : options));
+      // One context for all connections: making one for each takes milliseconds.
+      const direct = (): RequestOptions =>
+        ({ ...options, agent: this.agent, secureContext: createSecureContext(options) }) as RequestOptions;
+      const applied = this.config.applyToHTTPSOptions(options).then(() => (isDirect ? direct() : options));
       this.credentials = { options: unlessAborted(applied, AbortSignal.timeout(120_000)), at: performance.now() };
     }
     return this.credentials.options;

@@ -45,6 +45,19 @@ export interface EndpointSlice extends KubeObject {
   ports?: k8s.DiscoveryV1EndpointPort[] | null;
 }
 
+export const SERVICE_NAME_LABEL = "kubernetes.io/service-name";
+
+export function endpointsOf(slices: EndpointSlice[], service: string): k8s.V1Endpoint[] {
+  return slices.flatMap(({ metadata, endpoints }) =>
+    metadata.labels?.[SERVICE_NAME_LABEL] === service ? (endpoints ?? []) : [],
+  );
+}
+
+/** Under `publishNotReadyAddresses` every endpoint is `ready`, and only `serving` tells of its pod. */
+export function isServingEndpoint({ conditions = {} }: k8s.V1Endpoint): boolean {
+  return (conditions.serving ?? conditions.ready) === true && !conditions.terminating;
+}
+
 /** A ConfigMap or a Secret. */
 export interface DataObject extends KubeObject {
   data?: Record<string, string>;

@@ -4,7 +4,7 @@ import { WebSocketHandler } from "@kubernetes/client-node/dist/web-socket-handle
 import { sample } from "es-toolkit";
 import type { Cluster } from "./cluster";
 import { messageOf } from "./http";
-import { type EndpointSlice, pathOf, reference, type Service } from "./objects";
+import { type EndpointSlice, isServingEndpoint, pathOf, reference, type Service, SERVICE_NAME_LABEL } from "./objects";
 
 export interface ServicePort {
   namespace: string;
@@ -23,7 +23,7 @@ interface PodPort {
 const DATA_CHANNEL = 0;
 
 async function findReadyPod(cluster: Cluster, { namespace, name, port }: ServicePort): Promise<PodPort> {
-  const query = { labelSelector: `kubernetes.io/service-name=${name}` };
+  const query = { labelSelector: `${SERVICE_NAME_LABEL}=${name}` };
   const [service, slices] = await Promise.all([
     cluster.get<Service>(reference("Service", namespace, name)),
     cluster.list<EndpointSlice>(reference("EndpointSlice", namespace), { query }),
@@ -35,11 +35,8 @@ async function findReadyPod(cluster: Cluster, { namespace, name, port }: Service
     throw new Error(`the Service has no port ${port}, only: ${ports.map((other) => other.port).join(", ")}`);
   const ready = slices.items.flatMap((slice) => {
     const target = slice.ports?.find((candidate) => (candidate.name ?? "") === (servicePort.name ?? ""))?.port;
-    return (slice.endpoints ?? []).flatMap(({ conditions, targetRef }) =>
-      target && targetRef?.name && (conditions?.serving ?? conditions?.ready) && !conditions.terminating
-        ? [{ pod: targetRef.name, port: target }]
-        : [],
-    );
+    const pods = (slice.endpoints ?? []).filter(isServingEndpoint).flatMap(({ targetRef }) => targetRef?.name ?? []);
+    return target ? pods.map((pod) => ({ pod, port: target })) : [];
   });
   if (ready.length === 0) throw new NoReadyPod(`the Service ${namespace}/${name} has no ready pod`);
   return sample(ready);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, hasStatus } from "../kubernetes/cluster";
 import { messageOf } from "../kubernetes/http";
 import { type KubeObject, referenceTo } from "../kubernetes/objects";
@@ -9,6 +10,9 @@ import { encodeLedger, entryOf, isLedger } from "./ledger";
 import type { Observation, Step } from "./model";
 import type { Observer } from "./observer";
 import { describeObject } from "./planner/converge";
+
+/** What kube-proxy needs for a pod that is ready as soon as it has an address. A call that races it stalls for 1 s. */
+const ROUTE_LAG_MS = 150;
 
 /** A step that did not happen. The next plan asks for it again, unless trying cannot help. */
 export class StepFailed extends Error {
@@ -86,6 +90,8 @@ async function change({ observer }: Context, target: string, call: (admin: Admin
 }
 
 async function inspect({ observer, signal }: Context, step: Extract<Step, { kind: "inspect" }>): Promise<void> {
+  const routedIn = observer.firstEndpointAt(step.version ?? "") + ROUTE_LAG_MS - performance.now();
+  if (routedIn > 0) await sleep(routedIn, undefined, { signal });
   const services = await observer.adminOf(step.target)?.discover(step.endpoint, signal);
   if (services) observer.memory.discovery = { version: step.version ?? "", services };
 }

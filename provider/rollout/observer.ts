@@ -1,5 +1,5 @@
 import { unlessAborted } from "../kubernetes/http";
-import { type EndpointSlice, type Kind, type KubeObject, type Pod, typeOf } from "../kubernetes/objects";
+import { endpointsOf, type EndpointSlice, type Kind, type KubeObject, type Pod, typeOf } from "../kubernetes/objects";
 import type { Admin } from "../restate/admin";
 import { keyOf, type Target } from "../restate/target";
 import { type Holdings, readHoldings, USUAL_KINDS } from "./holdings";
@@ -42,6 +42,7 @@ export class Observer {
   private changedRestateAt = -Infinity;
   private ownLedgerVersion?: string;
   private isEager = true;
+  private unrouted?: { version: string; until?: number };
   private wake?: () => void;
   private hasChanged = false;
   private unsubscribe?: (() => void)[];
@@ -76,6 +77,11 @@ export class Observer {
   /** From here on, only answers that Restate gives later will do. */
   noteRestateChange(): void {
     this.changedRestateAt = performance.now();
+  }
+
+  /** When the version's Service got its first endpoint, if this run saw that happen. */
+  firstEndpointAt(version: string): number {
+    return this.unrouted?.version === version ? (this.unrouted.until ?? performance.now()) : -Infinity;
   }
 
   /** Watches the cluster until `stop`, so that `nextChange` can tell when to look again. */
@@ -115,11 +121,17 @@ export class Observer {
       readsPods ? session.store(typeOf("EndpointSlice"), id.namespace).ownedBy<EndpointSlice>(id.name) : [],
     ]);
     this.guard?.(holdings);
+    this.noteEndpoints(holdings.stored?.ledger.wanted ?? "", endpoints);
     this.admins = new Map([...this.targetsOf(holdings)].map(([key, target]) => [key, session.admin(target)]));
     const views = await Promise.all(
       [...this.admins].map(async ([key, admin]) => [key, await this.ask(key, admin, holdings)] as const),
     );
     return { ...holdings, id, now: session.cluster.now(), pods, endpoints, restate: new Map(views) };
+  }
+
+  private noteEndpoints(version: string, slices: EndpointSlice[]): void {
+    if (endpointsOf(slices, version).length === 0) this.unrouted = { version };
+    else if (this.unrouted) this.unrouted.until ??= performance.now();
   }
 
   /** For each Restate that a running version uses, the newest credentials that we have. */

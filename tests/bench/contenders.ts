@@ -5,7 +5,7 @@ import type { Timeline } from "./timeline";
 
 let builds = 0;
 /** Template options for a version that has not been seen before. Its pods take about 2 s to be ready. */
-export const newBuild = (): TemplateOptions => ({ version: `v${++builds}`, startDelaySeconds: 0.6 });
+export const newBuild = (): TemplateOptions => ({ version: `v${++builds}`, startDelaySeconds: 1.2 });
 
 /** By name, the inputs of `count` deployments with a service each. */
 export function fleet(w: World, count: number, options: TemplateOptions, spec: object = {}): Record<string, any> {

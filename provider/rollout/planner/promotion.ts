@@ -1,10 +1,11 @@
 import { isEqual, mapKeys, mapValues } from "es-toolkit";
+import { endpointsOf, isServingEndpoint } from "../../kubernetes/objects";
 import type { Endpoint } from "../../restate/admin";
 import type { Registration } from "../../restate/catalog";
 import type { Outage } from "../../restate/errors";
 import { keyOf } from "../../restate/target";
 import { REGISTRATION } from "../../spec/names";
-import { formatId, type Ledger, type VersionEntry, withEntry } from "../ledger";
+import { formatId, type Ledger, withEntry } from "../ledger";
 import type { Plan, Step, Wait } from "../model";
 import { checkCompatibility } from "./compatibility";
 import { diagnose } from "./diagnosis";
@@ -86,14 +87,6 @@ function awaitPods(situation: Situation, { goal, wanted }: Rollout, needed: numb
   return { wait: { message: trouble ? `${progress}: ${trouble.message}` : progress, progress } };
 }
 
-function hasReadyEndpoint({ observation }: Situation, { name }: VersionEntry): boolean {
-  return observation.endpoints.some(
-    ({ metadata, endpoints }) =>
-      metadata.labels?.["kubernetes.io/service-name"] === name &&
-      endpoints?.some(({ conditions }) => (conditions?.serving ?? conditions?.ready) && !conditions.terminating),
-  );
-}
-
 function declaredVisibility({ goal }: Rollout, services: string[]): [string, boolean][] {
   return services.flatMap((name): [string, boolean][] => {
     const declared = goal.desired.inputs.spec.restate.services[name]?.public;
@@ -110,7 +103,8 @@ function vet(situation: Situation, rollout: Rollout): Progress | undefined {
   const isRepair = wanted.name === situation.ledger.latest;
   const pods = awaitPods(situation, rollout, isRepair ? 1 : paceOf(situation, rollout).toPromote);
   if (pods) return pods;
-  if (!hasReadyEndpoint(situation, wanted)) return waitFor("waiting for the Service's endpoints");
+  if (!endpointsOf(situation.observation.endpoints, wanted.name).some(isServingEndpoint))
+    return waitFor("waiting for the Service's endpoints");
   if (discovery?.version !== wanted.name) {
     const { target, name: version } = wanted;
     return {
