@@ -1,6 +1,8 @@
 // The same rollout by this package, by Restate's operator through pulumi-kubernetes, and by bare API calls.
 import { once, range } from "es-toolkit";
+import { scan } from "../../provider/restate/scan";
 import { until, world, type TemplateOptions, type World } from "../e2e/support";
+import { ignoreNotFound } from "../e2e/support/http";
 import type { Timeline } from "./timeline";
 
 let builds = 0;
@@ -45,6 +47,14 @@ export function applyCustomResource(w: World, inputs) {
   return w.kube.apply(customResource(inputs));
 }
 
+/** The operator's finalizer cannot finish in a namespace that is being deleted. */
+export async function releaseCustomResources(w: World) {
+  for (const { metadata } of await w.kube.list("RestateDeployment").catch(() => [])) {
+    await w.kube.delete("RestateDeployment", metadata.name);
+    await w.kube.patch("RestateDeployment", metadata.name, { metadata: { finalizers: null } }).catch(ignoreNotFound);
+  }
+}
+
 /** Whether something in the cluster acts on the operator's custom resource. */
 export const hasOperator = once(async () => {
   const w = await world();
@@ -56,37 +66,45 @@ export const hasOperator = once(async () => {
     console.log("No operator is running in the cluster, so it is left out.");
     return false;
   } finally {
+    await releaseCustomResources(w);
     await w.close();
   }
 });
 
-/** The fewest calls that make a version serve, with the route laid early so that they do not race kube-proxy. */
-export async function bareRollout(w: World, timeline: Timeline, { metadata, spec }) {
+/**
+ * The fewest calls that make a version serve, with the route laid early so that they do not race kube-proxy.
+ * With `safely`, also those that the promises need, but with no logic around them.
+ */
+export async function bareRollout(w: World, timeline: Timeline, { metadata, spec }, { safely = false } = {}) {
   const { cluster } = timeline;
   const name = `${metadata.name}-${++builds}`;
   const labels = { version: name };
+  const url = `http://${name}.${w.namespace}.svc.cluster.local:9080/`;
   const began = performance.now();
-  const object = (apiVersion: string, kind: string, spec: object) => ({
-    apiVersion,
-    kind,
-    metadata: { name, namespace: w.namespace },
-    spec,
-  });
+  const create = (apiVersion: string, kind: string, body: object) =>
+    cluster.create({ apiVersion, kind, metadata: { name, namespace: w.namespace }, ...body });
+
+  const ledger = safely && (await create("v1", "ConfigMap", {}));
   await Promise.all([
-    cluster.create(
-      object("apps/v1", "ReplicaSet", {
-        selector: { matchLabels: labels },
-        template: { ...spec.template, metadata: { labels } },
-      }),
-    ),
-    cluster.create(
-      object("v1", "Service", { selector: labels, ports: [{ port: 9080 }], publishNotReadyAddresses: true }),
-    ),
+    create("apps/v1", "ReplicaSet", {
+      spec: { selector: { matchLabels: labels }, template: { ...spec.template, metadata: { labels } } },
+    }),
+    create("v1", "Service", { spec: { selector: labels, ports: [{ port: 9080 }], publishNotReadyAddresses: true } }),
+    safely && create("v1", "Secret", {}),
   ]);
   await timeline.podReady(began, name);
-  await w.kube.patch("Service", name, { spec: { publishNotReadyAddresses: false } });
-  await w.restate.register(`http://${name}.${w.namespace}.svc.cluster.local:9080/`);
-  return name;
+  await Promise.all([
+    w.kube.patch("Service", name, { spec: { publishNotReadyAddresses: false } }),
+    safely && w.restate.register(url, { dry_run: true }),
+  ]);
+  const { id } = await w.restate.register(url);
+  if (!ledger) return;
+  await w.restate.admin("GET", "/services");
+  await scan((sql) => w.restate.query(sql));
+  await w.kube.patch("ConfigMap", name, { data: { id } });
+  await Promise.all(
+    ["ReplicaSet", "Service"].map((kind) => w.kube.patch(kind, name, { metadata: { annotations: { id } } })),
+  );
 }
 
 export async function untilPods(w: World, count: number) {

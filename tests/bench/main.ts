@@ -5,6 +5,7 @@ import { exitWith } from "../../scripts/exit";
 import { until } from "../e2e/support";
 import { Kube } from "../e2e/support/kube";
 import { openWorlds } from "../e2e/support/world";
+import { releaseCustomResources } from "./contenders";
 import { nothingToDo, pluginStart } from "./idle";
 import { badRollout, retirement } from "./reactions";
 import { fleetRollout, outsidePulumi, throughPulumi } from "./rollout";
@@ -27,7 +28,7 @@ const ROWS: Record<string, [(runs: number) => Promise<void>, number]> = {
 /** Pods that are still stopping would weigh on the next row. */
 async function closeWorlds() {
   const namespaces = [...openWorlds].map(({ namespace }) => new Kube(namespace));
-  await Promise.all([...openWorlds].map((w) => w.close()));
+  await Promise.all([...openWorlds].map((w) => releaseCustomResources(w).then(w.close)));
   for (const kube of namespaces) await until(async () => (await kube.list("Pod")).length === 0);
 }
 

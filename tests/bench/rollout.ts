@@ -94,6 +94,8 @@ export async function outsidePulumi(runs: number) {
     "One rollout, outside Pulumi and the pod's start",
     {
       "bare calls": () => bare.timeline.overheadOf(() => bareRollout(bare.w, bare.timeline, next(bare.w))),
+      "bare calls that keep the promises": () =>
+        bare.timeline.overheadOf(() => bareRollout(bare.w, bare.timeline, next(bare.w), { safely: true })),
       operator: (await hasOperator()) && (() => operator.timeline.overheadOf(byOperator)),
       "pulumi-restate": () => ours.timeline.overheadOf(() => up(next(ours.w))),
     },
@@ -105,31 +107,32 @@ export async function fleetRollout(runs: number) {
   const count = 20;
   const parallel = { args: ["--parallel=32"] };
   const [bare, ours, operator] = [await watchedWorld(), await world(), await world()];
-  const atOnce = { restate: { drainDelaySeconds: 0 } };
   // After each timed rollout the old pods go, so that every one starts from 20.
-  const byPulumi = (w: World, program: typeof ourProgram | typeof operatorProgram) => async () => {
-    const build = newBuild();
-    const time = await timed(() => w.stack.up(program(fleet(w, count, build)), parallel));
-    await w.stack.up(program(fleet(w, count, build, atOnce)), parallel);
-    await untilPods(w, count);
-    return time;
-  };
-  const byBareCalls = async () => {
-    const { w, timeline } = bare;
-    const old = await w.kube.list("ReplicaSet");
-    const deployments = Object.values(fleet(w, count, newBuild()));
-    const time = await timed(() => Promise.all(deployments.map((inputs) => bareRollout(w, timeline, inputs))));
-    for (const { metadata } of old)
-      await Promise.all(["ReplicaSet", "Service"].map((kind) => w.kube.delete(kind, metadata.name)));
-    await untilPods(w, count);
-    return time;
-  };
+  const contender =
+    (w: World, rollout: (deployments) => Promise<unknown>, retire?: (build) => Promise<unknown>) => async () => {
+      const old = await w.kube.list("ReplicaSet");
+      const build = newBuild();
+      const time = await timed(() => rollout(fleet(w, count, build)));
+      if (retire) await retire(build);
+      else
+        for (const { metadata } of old)
+          await Promise.all(["ReplicaSet", "Service"].map((kind) => w.kube.delete(kind, metadata.name)));
+      await untilPods(w, count);
+      return time;
+    };
+  const byUs = (deployments) => ours.stack.up(ourProgram(deployments), parallel);
   await compare(
     `Rollout of ${count} deployments`,
     {
-      "bare calls": byBareCalls,
-      operator: (await hasOperator()) && byPulumi(operator, operatorProgram),
-      "pulumi-restate": byPulumi(ours, ourProgram),
+      "bare calls": contender(bare.w, (deployments) =>
+        Promise.all(Object.values<any>(deployments).map((inputs) => bareRollout(bare.w, bare.timeline, inputs))),
+      ),
+      operator:
+        (await hasOperator()) &&
+        contender(operator, (deployments) => operator.stack.up(operatorProgram(deployments), parallel)),
+      "pulumi-restate": contender(ours, byUs, (build) =>
+        byUs(fleet(ours, count, build, { restate: { drainDelaySeconds: 0 } })),
+      ),
     },
     { runs },
   );

@@ -16,6 +16,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
+var programs = map[string]pulumi.RunFunc{"example": deployGreeter, "edges": deployEdges}
+
 func run(ctx context.Context, operation string, program pulumi.RunFunc) error {
 	workspace, err := auto.NewLocalWorkspace(ctx, auto.WorkDir("."), auto.Program(program))
 	if err != nil {
@@ -39,7 +41,6 @@ func run(ctx context.Context, operation string, program pulumi.RunFunc) error {
 }
 
 func main() {
-	programs := map[string]pulumi.RunFunc{"example": deployGreeter, "edges": deployEdges}
 	if err := run(context.Background(), os.Args[1], programs[os.Args[2]]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
