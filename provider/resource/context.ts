@@ -12,6 +12,8 @@ export class Provider {
   readonly session: Session;
   /** By URN, the Restate deployments of a resource that Diff has asked to replace. Create is not told of them. */
   readonly predecessors = new Map<string, string[]>();
+  /** How old versions go is said once a run, however many deployments leave some. */
+  hasExplainedRetirement = false;
 
   constructor(settings: Properties) {
     this.settings = parseWith(providerSettings, withoutNulls(settings));

@@ -52,14 +52,15 @@ function describeFailure({ message, look, evidence }: RunFailed): string {
   return [`${subject}: ${message}.`, ...evidence, routing].join("\n");
 }
 
-function tellWhatRemains({ reporter }: Call, { plan }: Look, id: DeploymentId): void {
+function tellWhatRemains({ provider, reporter }: Call, { plan }: Look, id: DeploymentId): void {
   const holds = describeHolds(plan);
   // The status line stays on the screen after the run.
   reporter.status(plan.ledger?.latest ? `${plan.ledger.latest} is the latest version` : "no version is registered");
-  if (holds.length === 0) return;
-  const later = `Once it is due, an old version is retired by the next pulumi up, by \`pulumi-restate sweep -n ${id.namespace} ${id.name}\`, or by a Sweeper`;
-  reporter[isDraining(plan, ["LatestForService"]) ? "warn" : "info"](
-    [...holds, ...(isDraining(plan) ? [later] : [])].join("\n"),
+  if (holds.length > 0) reporter[isDraining(plan, ["LatestForService"]) ? "warn" : "info"](holds.join("\n"));
+  if (!isDraining(plan) || provider.hasExplainedRetirement) return;
+  provider.hasExplainedRetirement = true;
+  reporter.info(
+    `Once it is due, an old version is retired by the next pulumi up, by \`pulumi-restate sweep -n ${id.namespace}\`, or by a Sweeper`,
   );
 }
 

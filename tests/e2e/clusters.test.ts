@@ -5,7 +5,7 @@ import * as fs from "node:fs";
 import * as path from "node:path";
 import { Agent } from "undici";
 import { assertNothingLeft, outputs } from "./greeter";
-import { freePort, http, until, world, type World } from "./support";
+import { freePort, http, readKubeconfig, until, world, type World } from "./support";
 
 /** A second API server with an etcd of its own, and the path of a kubeconfig for it. */
 async function otherCluster(w: World) {
@@ -76,5 +76,21 @@ describe("a kubeconfig that is switched to another cluster", () => {
     assert.deepEqual(outputs(w).latest, latest);
     await w.stack.destroy();
     await assertNothingLeft(w);
+  });
+});
+
+describe("a cluster that does not answer", () => {
+  it("blocks destroy, unless deleteUnreachable is set", async () => {
+    const w = await world();
+    const kubeconfig = readKubeconfig();
+    kubeconfig.clusters[0].cluster.server = `https://127.0.0.1:${await freePort()}`;
+    const env = { KUBECONFIG: path.join(w.dir, "gone.json") };
+    fs.writeFileSync(env.KUBECONFIG, JSON.stringify(kubeconfig));
+
+    await w.stack.up(w.program({}, { replicas: 0 }));
+    assert.match((await w.stack.destroy({ env, fails: true })).output, /does not answer.*deleteUnreachable/);
+    await w.stack.up(undefined, { config: { "restate:deleteUnreachable": "true" } });
+    assert.match((await w.stack.destroy({ env })).output, /Dropped from state, and not removed/);
+    assert.ok(await w.kube.get("ConfigMap", "greeter.ledger"));
   });
 });

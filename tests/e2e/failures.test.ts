@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { outputs, phases, served, sizeOf } from "./greeter";
 import { world, type World } from "./support";
 
@@ -67,6 +68,16 @@ describe("a failed rollout", () => {
     assert.deepEqual(outputs(w).latest, latest);
     assert.deepEqual(phases(w), ["latest"]);
     assert.equal(Object.keys(await w.objects()).length, 4);
+  });
+
+  it("saves its state though the template is large, and that state travels in the error", async () => {
+    const w = await world();
+    const env = Object.fromEntries([1, 2, 3, 4].map((index) => [`PAD_${index}`, randomBytes(50_000).toString("hex")]));
+    const { output } = await w.stack.up(w.program({ env, container: { image: "NOT/AN/IMAGE" } }), { fails: true });
+    assert.match(output, /InvalidImageName/);
+    assert.deepEqual(phases(w), ["failed"]);
+    await w.stack.destroy();
+    assert.deepEqual(await w.objects(), {});
   });
 
   it("gives Restate's code, the URL and hints when Restate cannot call the pods", async () => {

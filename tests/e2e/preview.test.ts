@@ -19,7 +19,13 @@ describe("preview", () => {
     const own = await refusal(
       w.inputs(
         {},
-        { replicas: 1.5, minReadySeconds: -1, replica: 2, restate: { register: { url: "restate:9070" } } },
+        {
+          replicas: 1.5,
+          minReadySeconds: -1,
+          replica: 2,
+          deploymentMode: "knative",
+          restate: { register: { url: "restate:9070" } },
+        },
         { name: "x".repeat(53) },
       ),
     );
@@ -27,6 +33,7 @@ describe("preview", () => {
     assert.match(own, /spec\.minReadySeconds.* must be a whole number from 0/);
     assert.match(own, /spec\.replica\b.* is not a known field\. Use one of: .*replicas/);
     assert.match(own, /spec\.restate\.register\.url.* starts with http:\/\//);
+    assert.match(own, /spec\.deploymentMode.* Knative mode is not supported/);
     assert.match(own, /metadata\.name.* at most 52 characters/);
 
     const related = await refusal(

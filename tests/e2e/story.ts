@@ -51,7 +51,7 @@ export async function mainStory(w: World, { up, preview }: Entry) {
   assert.match(told, new RegExp(`${v1.name} will drain: it has 1 unfinished invocation`));
 
   const stopCalling = keepCalling(w);
-  await up(inputs("v2"));
+  assert.match((await up(inputs("v2"))).output, /an old version is retired by the next pulumi up/);
   assert.equal(await served(w), "v2");
   const answers = await stopCalling();
   assert.deepEqual([...new Set([...answers, "v2"])], ["v1", "v2"]);

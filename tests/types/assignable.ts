@@ -1,4 +1,4 @@
-// The compile test: `npm run typecheck` checks this against the built package. It is never run.
+// Compiled against the built package by tests/e2e/types.test.ts. It is never run.
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import * as restate from "pulumi-restate";
