@@ -76,7 +76,10 @@ function commands(w: World, count: number): Contenders {
       .join("\n---\n"),
   );
   const namespaces = range(count).map((index) => `${w.namespace}-${index}`);
-  const sweeper = { type: "restate:index:Sweeper", properties: { namespaces } };
+  const sweeper = {
+    type: "restate:index:Sweeper",
+    properties: { namespaces, restateNamespaces: [w.restate.kube.namespace] },
+  };
   const stack = w.newStack();
   return {
     [`status, ${count}`]: () => timed(() => command("status", "-n", w.namespace)),
