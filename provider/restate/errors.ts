@@ -39,6 +39,9 @@ function kindOf(error: unknown): [Outage["kind"], string] {
   if (hasStatus(error, 401, 403) || /port-forward.*response: 40[13]/.test(messageOf(error))) {
     return ["denied", "Reaching it takes services, endpointslices and pods/portforward in its namespace"];
   }
+  if (/ENOTFOUND|EAI_AGAIN/.test(messageOf(error))) {
+    return ["silent", "A url must resolve from here. For a Restate in the cluster, use spec.restate.register.service"];
+  }
   return [
     "silent",
     /certificate/i.test(messageOf(error))

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { outputs, phases, served, sizeOf } from "./greeter";
+import { outputs, phases, podsOf, served, sizeOf, statusLines } from "./greeter";
 import { world, type World } from "./support";
 
 /** The default deadline is far beyond a test's timeout, so a failure without one shows that nothing waited for it. */
@@ -68,6 +68,20 @@ describe("a failed rollout", () => {
     assert.deepEqual(outputs(w).latest, latest);
     assert.deepEqual(phases(w), ["latest"]);
     assert.equal(Object.keys(await w.objects()).length, 4);
+  });
+
+  it("does not wait for an old version that is down itself", async () => {
+    const w = await world();
+    await w.stack.up(w.program());
+    const { name } = outputs(w).latest;
+    await w.kube.patch("ReplicaSet", name, { spec: { template: { spec: { nodeSelector: { disk: "none" } } } } });
+    await w.kube.delete("Pod", (await podsOf(w, name))[0]);
+    const result = await w.stack.up(w.program({ container: { image: "NOT/AN/IMAGE" } }), { fails: true });
+    assert.deepEqual(phases(w), ["failed", "latest"]);
+    assert.deepEqual(
+      statusLines(result).filter((line) => line.includes("bringing")),
+      [],
+    );
   });
 
   it("saves its state though the template is large, and that state travels in the error", async () => {

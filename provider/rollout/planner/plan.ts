@@ -3,6 +3,7 @@ import type { Goal, Memory, Observation, Plan, Step, Verdict } from "../model";
 import { claim } from "./claim";
 import { isSameJson } from "./converge";
 import { planDestruction } from "./destroy";
+import { diagnose } from "./diagnosis";
 import { objectSteps } from "./objects";
 import { notePausedInspection, outageWait, type Progress, promote } from "./promotion";
 import { recoverVersions, startingLedger } from "./recover";
@@ -23,12 +24,15 @@ function after(situation: Situation, ...changes: Change[]): Situation {
   return changes.reduce((current, change) => ({ ...current, ledger: change(current) }), situation);
 }
 
-/** After a failure, `up` stays until the version that serves has a pod again. */
+/** After a failed `Recreate`, `up` stays until the version that it stopped has a pod again, unless that is broken too. */
 function awaitRecovery(situation: Situation): Progress {
-  const latest = entryOf(situation.ledger, situation.ledger.latest);
-  if (situation.goal.kind !== "up" || !latest || latest.name === situation.ledger.wanted) return {};
-  const isBack = isOff(situation, latest) || availableOf(situation, latest) > 0;
-  return isBack ? {} : { wait: { message: `bringing ${latest.name} back`, progress: "recovery" } };
+  const { goal, ledger } = situation;
+  const latest = entryOf(ledger, ledger.latest);
+  if (goal.kind !== "up" || !latest || latest.name === ledger.wanted) return {};
+  const { strategy, maxRestarts } = goal.desired.inputs.spec;
+  const isAway = strategy?.type === "Recreate" && !isOff(situation, latest) && availableOf(situation, latest) === 0;
+  if (!isAway || diagnose(situation, latest, maxRestarts)?.isFinal) return {};
+  return { wait: { message: `bringing ${latest.name} back`, progress: "recovery" } };
 }
 
 function planUpkeep(start: Situation): Outcome {
