@@ -8,15 +8,37 @@ const root = resolve(__dirname, "..");
 
 /**
  * The Kubernetes client reads kubeconfigs and opens WebSockets for us, and nothing more. Its generated API classes and
- * their HTTP library would triple the bundle and its start-up time.
+ * their HTTP library would triple the bundle. gRPC parses .proto files only for its own diagnostics, which are off.
  */
-const withoutGeneratedClient: Plugin = {
-  name: "without-generated-client",
+const UNUSED = /^(undici|\.\/gen\/index\.js|\.\/middleware\.js|@grpc\/proto-loader)$/;
+
+/** What only a kubeconfig with a proxy or an auth-provider needs, with the names that the client takes from each. */
+const RARELY_USED: Record<string, string[]> = {
+  socks: ["SocksClient"],
+  "socks-proxy-agent": ["SocksProxyAgent"],
+  "jsonpath-plus": ["JSONPath"],
+  "openid-client": ["customFetch", "discovery", "refreshTokenGrant"],
+};
+
+const withoutSlowImports: Plugin = {
+  name: "without-slow-imports",
   setup(builder) {
-    builder.onResolve({ filter: /^(undici|\.\/gen\/index\.js|\.\/middleware\.js)$/ }, ({ importer, path }) =>
-      importer.includes("client-node") ? { path, namespace: "unused" } : undefined,
-    );
+    builder.onResolve({ filter: /./ }, ({ importer, namespace, path }) => {
+      if (namespace === "getters") return { path, namespace: "names" };
+      if (!/client-node|grpc-js/.test(importer)) return undefined;
+      if (UNUSED.test(path)) return { path, namespace: "unused" };
+      return Object.hasOwn(RARELY_USED, path) ? { path, namespace: "getters" } : undefined;
+    });
     builder.onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "module.exports = {};" }));
+    // A `require` runs a module when it is reached. It goes through a list of the names, so that the rest is left out.
+    builder.onLoad({ filter: /./, namespace: "getters" }, ({ path }) => {
+      const getters = RARELY_USED[path]?.map((name) => `get ${name}() { return require("${path}").${name}; }`);
+      return { contents: `module.exports = { ${String(getters)} };` };
+    });
+    builder.onLoad({ filter: /./, namespace: "names" }, ({ path }) => ({
+      contents: `export { ${String(RARELY_USED[path])} } from "${path}";`,
+      resolveDir: root,
+    }));
   },
 };
 
@@ -32,7 +54,7 @@ const common: BuildOptions = {
   legalComments: "linked",
   logLevel: "error",
   external: ["bufferutil", "utf-8-validate"],
-  plugins: [withoutGeneratedClient],
+  plugins: [withoutSlowImports],
 };
 
 /** In syntax that any Node can parse, so that an old one gets the message. */
@@ -56,7 +78,6 @@ export async function bundle(outDir: string): Promise<void> {
   const entryPoints = {
     plugin: "provider/plugin/main.ts",
     server: "provider/plugin/server.ts",
-    construct: "provider/plugin/construct.ts",
     cli: "provider/cli/main.ts",
     "dynamic-provider": "provider/dynamic/provider.ts",
   };

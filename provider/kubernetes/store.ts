@@ -17,7 +17,8 @@ const deploymentOf = (object: KubeObject): string => object.metadata.labels?.[LA
  * It may lag, so every write that rests on it is conditional.
  */
 export class Store {
-  private objects = new Map<string, KubeObject>();
+  private readonly objects = new Map<string, KubeObject>();
+  private readonly byDeployment = new Map<string, Map<string, KubeObject>>();
   private readonly seen = new WeakMap<KubeObject, number>();
   private readonly listeners = new Map<() => void, string>();
   private listing?: Promise<void>;
@@ -34,7 +35,7 @@ export class Store {
   async ownedBy<T extends KubeObject>(deployment: string): Promise<T[]> {
     if (!this.isWatching && performance.now() - this.listedAt > LIST_MAX_AGE_MS) await this.list();
     if (!this.isWatching && this.listeners.size > 0) void this.watch();
-    return [...this.objects.values()].filter((object) => deploymentOf(object) === deployment) as T[];
+    return [...this.groupOf(deployment).values()] as T[];
   }
 
   /** When this state of the object reached us. Whatever is read later is at least as new. */
@@ -52,7 +53,9 @@ export class Store {
     const known = this.objects.get(object.metadata.name);
     if (known && revisionOf(known) >= revisionOf(object)) return;
     delete object.metadata.managedFields;
+    if (known && deploymentOf(known) !== deploymentOf(object)) this.forget(known);
     this.objects.set(object.metadata.name, object);
+    this.groupOf(deploymentOf(object)).set(object.metadata.name, object);
     this.seen.set(object, performance.now());
     this.notify(object);
   }
@@ -61,8 +64,15 @@ export class Store {
   forget(object: KubeObject): void {
     const known = this.objects.get(object.metadata.name);
     if (!known || (known.metadata.uid !== object.metadata.uid && revisionOf(known) > revisionOf(object))) return;
-    this.objects.delete(object.metadata.name);
+    this.objects.delete(known.metadata.name);
+    this.groupOf(deploymentOf(known)).delete(known.metadata.name);
     this.notify(known);
+  }
+
+  private groupOf(deployment: string): Map<string, KubeObject> {
+    const group = this.byDeployment.get(deployment) ?? new Map<string, KubeObject>();
+    this.byDeployment.set(deployment, group);
+    return group;
   }
 
   private notify(object: KubeObject): void {

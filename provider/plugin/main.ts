@@ -1,7 +1,4 @@
-import { readFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
-import { join } from "node:path";
-import type * as constructModule from "./construct";
 import { loadBundle } from "./load-bundle";
 import type * as serverModule from "./server";
 
@@ -15,10 +12,7 @@ if (!engineAddress) {
 
 const listener = createServer({ noDelay: true }).listen(0, "127.0.0.1", () => {
   console.log(String((listener.address() as AddressInfo).port));
-  const plugin = (loadBundle("server.js") as typeof serverModule).startPlugin(engineAddress, {
-    schema: () => readFileSync(join(__dirname, "schema.json"), "utf8"),
-    construct: (request, context) => (loadBundle("construct.js") as typeof constructModule).construct(request, context),
-  });
+  const plugin = (loadBundle("server.js") as typeof serverModule).startPlugin(engineAddress);
   listener.on("connection", (socket) => plugin.accept(socket));
   // The pause lets the last answers leave, since they carry the state to save.
   process.on(

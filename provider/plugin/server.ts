@@ -1,5 +1,7 @@
 import { setMaxListeners } from "node:events";
+import { readFileSync } from "node:fs";
 import type { Socket } from "node:net";
+import { join } from "node:path";
 import { type handleUnaryCall, Server, ServerCredentials } from "@grpc/grpc-js";
 import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
 import { ResourceProviderService } from "@pulumi/pulumi/proto/provider_grpc_pb";
@@ -11,6 +13,8 @@ import { DEPLOYMENT_TYPE } from "../spec/names";
 import type { Marked } from "../spec/values";
 import type * as coreModule from "./core";
 import type { Engine } from "./engine";
+// It decides how requests are decoded, so it cannot wait for the first call.
+import "./struct-bytes";
 
 type Core = typeof coreModule;
 const loadCore = (): Promise<Core> => import("./core.js");
@@ -21,12 +25,6 @@ export interface Plugin {
   cancel(): Promise<boolean>;
 }
 
-/** Parts that most runs never need, and so are loaded on demand. */
-export interface Extras {
-  schema(): string;
-  construct(request: rpc.ConstructRequest, context: { settings: Marked }): Promise<rpc.ConstructResponse>;
-}
-
 interface ResourceRequest {
   getUrn(): string;
   getTimeout?(): number;
@@ -35,7 +33,7 @@ interface ResourceRequest {
 /** The longest delay that a timer takes. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
-export function startPlugin(engineAddress: string, extras: Extras): Plugin {
+export function startPlugin(engineAddress: string): Plugin {
   const cancellation = new AbortController();
   setMaxListeners(0, cancellation.signal);
   const underWay = new Set<Promise<void>>();
@@ -77,7 +75,7 @@ export function startPlugin(engineAddress: string, extras: Extras): Plugin {
   const server = new Server({ "grpc.max_receive_message_length": -1, "grpc.enable_channelz": 0 });
   server.addService(ResourceProviderService, {
     getPluginInfo: unary(() => new PluginInfo().setVersion(version)),
-    getSchema: unary(() => new rpc.GetSchemaResponse().setSchema(extras.schema())),
+    getSchema: unary(() => new rpc.GetSchemaResponse().setSchema(readFileSync(join(__dirname, "schema.json"), "utf8"))),
     checkConfig: unary(async (request: rpc.CheckRequest) => (await loadCore()).checkConfig(request)),
     diffConfig: unary(async (request: rpc.DiffRequest) => (await loadCore()).diffConfig(request)),
     configure: unary(async (request: rpc.ConfigureRequest) => {
@@ -92,11 +90,9 @@ export function startPlugin(engineAddress: string, extras: Extras): Plugin {
     read: onResource((core) => core.read),
     update: onResource((core) => core.update),
     delete: onResource((core) => core.remove),
-    construct: unary(async (request: rpc.ConstructRequest) => {
-      // The other bundle has its own copy of the class, which the stub would refuse.
-      const response = await extras.construct(request, { settings });
-      return rpc.ConstructResponse.deserializeBinary(response.serializeBinary());
-    }),
+    construct: unary(async (request: rpc.ConstructRequest) =>
+      (await import("./construct.js")).construct(request, { settings }),
+    ),
     cancel: unary(() => {
       cancellation.abort();
       return new Empty();

@@ -1,6 +1,7 @@
 import { isPlainObject } from "es-toolkit";
-import { type JavaScriptValue, Struct } from "google-protobuf/google/protobuf/struct_pb";
+import type { Struct } from "google-protobuf/google/protobuf/struct_pb";
 import { mapChildren, type Marked, type Path, type Properties, UNKNOWN } from "../spec/values";
+import { decodeStruct, encodeStruct } from "./struct-bytes";
 
 const SIGNATURE = "4dabf18193072939515e22adb298388d";
 const SECRET = "1b47061264138c4ac30d75fd1eb44270";
@@ -23,7 +24,7 @@ export function fromStruct(struct: Struct | undefined): Marked {
     secrets.push(path);
     return unwrap(value.value, path);
   };
-  return { value: unwrap(struct?.toJavaScript() ?? {}, []) as Properties, secrets };
+  return { value: unwrap(decodeStruct(struct), []) as Properties, secrets };
 }
 
 export function toStruct({ value, secrets }: Marked): Struct {
@@ -37,6 +38,5 @@ export function toStruct({ value, secrets }: Marked): Struct {
       ),
     );
   };
-  // The round trip drops `undefined`, on which protobuf throws.
-  return Struct.fromJavaScript(JSON.parse(JSON.stringify(wrap(value, secrets))) as Record<string, JavaScriptValue>);
+  return encodeStruct(wrap(value, secrets) as object);
 }

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { ServicePort } from "../kubernetes/port-forward";
 import type { RestateSpec } from "../spec/restate-inputs";
+import { perObject } from "../spec/values";
 
 export type Address = { service: ServicePort; path: string } | { url: string };
 
@@ -46,10 +47,10 @@ export function describeAddress(address: Address): string {
 }
 
 /** Stands for the address in the ledger, which more people can read than the inputs. */
-export function keyOf({ address }: Target): string {
+export const keyOf = perObject(({ address }: Target): string => {
   const parts =
     "url" in address
       ? [address.url]
       : [address.service.namespace, address.service.name, address.service.port, address.path];
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 16);
-}
+});

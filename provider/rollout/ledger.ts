@@ -3,6 +3,7 @@ import type { Retained } from "../spec/inputs";
 import { LABELS, ledgerName, MANAGER } from "../spec/names";
 import type { Phase } from "../spec/outputs";
 import type { RestateSpec } from "../spec/restate-inputs";
+import { perObject } from "../spec/values";
 
 /** Of the ledger, the records and Pulumi state alike. Raise it with a migration when any of them changes shape. */
 export const FORMAT_VERSION = 1;
@@ -106,7 +107,7 @@ export function isLedger(object: DataObject): boolean {
   return object.metadata.labels?.[LABELS.ledger] === "true";
 }
 
-export function decodeLedger(object: DataObject): StoredLedger {
+export const decodeLedger = perObject((object: DataObject): StoredLedger => {
   const { formatVersion, "ledger.json": json = "" } = object.data ?? {};
   const what = `The ConfigMap ${object.metadata.namespace ?? ""}/${object.metadata.name}`;
   if (Number(formatVersion) > FORMAT_VERSION) throw new NewerFormat(what, formatVersion);
@@ -120,7 +121,7 @@ export function decodeLedger(object: DataObject): StoredLedger {
   } catch {
     throw new Error(`${what} is damaged. Delete it, which stops no pod, and the next pulumi up rebuilds it`);
   }
-}
+});
 
 /** With the stored object, the result carries its resource version, so writing it is a compare-and-swap. */
 export function encodeLedger({ namespace, name }: DeploymentId, ledger: Ledger, stored?: DataObject): DataObject {

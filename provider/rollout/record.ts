@@ -3,7 +3,7 @@ import { type DataObject, type ReplicaSet, type Service, typeOf } from "../kuber
 import type { Target } from "../restate/target";
 import { recordName } from "../spec/names";
 import { InvalidInputs, problem } from "../spec/problems";
-import type { Marked } from "../spec/values";
+import { type Marked, perObject } from "../spec/values";
 import { FORMAT_VERSION, NewerFormat, type VersionIdentity } from "./ledger";
 
 const RECORD_TYPE = "pulumi.restate.dev/record";
@@ -30,22 +30,16 @@ export interface VersionRecord {
   manifests: Manifests;
 }
 
-const decoded = new WeakMap<DataObject, VersionRecord>();
-
 export function isRecord(object: DataObject): boolean {
   return object.type === RECORD_TYPE;
 }
 
-export function decodeRecord(secret: DataObject): VersionRecord {
-  let record = decoded.get(secret);
-  if (!record) {
-    const json = gunzipSync(Buffer.from(secret.data?.[RECORD_KEY] ?? "", "base64")).toString();
-    const { formatVersion, ...rest } = JSON.parse(json) as VersionRecord & { formatVersion: number };
-    if (formatVersion > FORMAT_VERSION) throw new NewerFormat(`The Secret ${secret.metadata.name}`, formatVersion);
-    decoded.set(secret, (record = rest));
-  }
+export const decodeRecord = perObject((secret: DataObject): VersionRecord => {
+  const json = gunzipSync(Buffer.from(secret.data?.[RECORD_KEY] ?? "", "base64")).toString();
+  const { formatVersion, ...record } = JSON.parse(json) as VersionRecord & { formatVersion: number };
+  if (formatVersion > FORMAT_VERSION) throw new NewerFormat(`The Secret ${secret.metadata.name}`, formatVersion);
   return record;
-}
+});
 
 export function encodeRecord(namespace: string, record: VersionRecord): DataObject {
   const bytes = gzipSync(JSON.stringify({ formatVersion: FORMAT_VERSION, ...record }));

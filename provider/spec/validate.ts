@@ -5,7 +5,16 @@ import { deploymentInputs, type Inputs } from "./inputs";
 import { IN_PROCESS_PREFIX, LABELS } from "./names";
 import { parseWith, problem, type Problem, problemsWith } from "./problems";
 import { matchesSelector, selectorShape } from "./selector";
-import { childrenOf, hasUnknown, type Path, type Properties, UNKNOWN, valueAt, withoutNulls } from "./values";
+import {
+  childrenOf,
+  hasUnknown,
+  type Path,
+  perObject,
+  type Properties,
+  UNKNOWN,
+  valueAt,
+  withoutNulls,
+} from "./values";
 
 /** Each version's record holds its inputs and its manifests in one Secret, which Kubernetes caps at 1 MiB. */
 export const MAX_INPUT_BYTES = 512 * 1024;
@@ -168,10 +177,12 @@ const RULES: Rule[] = [
   cloudIsComplete,
 ];
 
-function tidied(properties: Properties): Properties {
+const tidied = perObject((properties: Properties): Properties => {
   const value = withoutNulls(properties);
   return isPlainObject(value.metadata) ? { ...value, metadata: omit(value.metadata, CUSTOM_RESOURCE_METADATA) } : value;
-}
+});
+
+const parsed = perObject((properties: Properties) => deploymentInputs.safeParse(tidied(properties)).data);
 
 /** Everything that is wrong with the inputs, as far as they are known and as far as can be told with no cluster. */
 export function validateInputs(properties: Properties): Problem[] {
@@ -184,7 +195,7 @@ export function validateInputs(properties: Properties): Problem[] {
       `takes ${bytes} bytes, over the limit of ${MAX_INPUT_BYTES}. Move large content into the image or a ConfigMap`,
     );
   }
-  const shape = problemsWith(deploymentInputs, value);
+  const shape = parsed(properties) ? [] : problemsWith(deploymentInputs, value);
   if (shape.length > 0) return shape;
   const pod = problemsWith(podShape, value);
   if (pod.length > 0) return pod;
@@ -194,5 +205,5 @@ export function validateInputs(properties: Properties): Problem[] {
 
 /** Checked inputs with no unknown in them, with their defaults filled in. */
 export function parseInputs(properties: Properties): Inputs {
-  return parseWith(deploymentInputs, tidied(properties)) as Inputs;
+  return (parsed(properties) ?? parseWith(deploymentInputs, tidied(properties))) as Inputs;
 }

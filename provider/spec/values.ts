@@ -1,4 +1,4 @@
-import { isPlainObject } from "es-toolkit";
+import { isNil, isPlainObject } from "es-toolkit";
 
 /** What Pulumi sends in preview for a value that is not known yet. */
 export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -22,7 +22,10 @@ export function childrenOf(value: unknown): [string | number, unknown][] {
 export function mapChildren(value: unknown, replace: (child: unknown, key: string | number) => unknown): unknown {
   if (Array.isArray(value)) return value.map(replace);
   if (!isPlainObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, replace(child, key)]));
+  // The copy has each key already, so even one named `__proto__` is assigned as plain data.
+  const copy: Properties = { ...value };
+  for (const key of Object.keys(copy)) copy[key] = replace(copy[key], key);
+  return copy;
 }
 
 /** The value at a path. Everything below an unknown is unknown. */
@@ -37,15 +40,25 @@ export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
 }
 
 export function hasUnknown(value: unknown): boolean {
-  return value === UNKNOWN || childrenOf(value).some(([, child]) => hasUnknown(child));
+  return typeof value === "object" && value !== null ? Object.values(value).some(hasUnknown) : value === UNKNOWN;
 }
 
 /** In a manifest, `field: null` and no field mean the same. */
 export function withoutNulls<T>(value: T): T {
-  const present = isPlainObject(value)
-    ? Object.fromEntries(Object.entries(value).filter(([, child]) => child !== null && child !== undefined))
-    : value;
+  const present =
+    isPlainObject(value) && Object.values(value).some(isNil)
+      ? Object.fromEntries(Object.entries(value).filter(([, child]) => !isNil(child)))
+      : value;
   return mapChildren(present, withoutNulls) as T;
+}
+
+/** A function that is worked out once for each object, which must therefore never change. */
+export function perObject<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  const known = new WeakMap<Key, Value>();
+  return (key) => {
+    if (!known.has(key)) known.set(key, compute(key));
+    return known.get(key) as Value;
+  };
 }
 
 export function startsWith(path: Path, prefix: Path): boolean {

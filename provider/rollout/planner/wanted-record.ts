@@ -35,11 +35,7 @@ export function recordOf(situation: Situation, entry: VersionEntry): VersionReco
   };
 }
 
-const parsed = new WeakMap<object, Inputs>();
-
 /** The inputs that the version was made from. Under `rollbackTo` they are not the program's. */
 export function inputsOf({ inputs: { value } }: VersionRecord): Inputs {
-  const inputs = parsed.get(value) ?? parseInputs(value);
-  parsed.set(value, inputs);
-  return inputs;
+  return parseInputs(value);
 }

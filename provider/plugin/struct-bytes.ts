@@ -1,0 +1,94 @@
+import { BinaryReader, BinaryWriter } from "google-protobuf";
+import { Struct } from "google-protobuf/google/protobuf/struct_pb";
+
+// The library makes three message objects for each JSON value, which takes a third of a plugin's time with a fleet, and
+// the engine sends Structs that nobody reads. So a Struct only keeps its bytes, and these go straight to and from JSON.
+
+const bytesOf = new WeakMap<Struct, Uint8Array>();
+
+Struct.deserializeBinaryFromReader = (struct, reader) => {
+  const start = reader.getCursor();
+  while (reader.nextField()) reader.skipField();
+  bytesOf.set(struct, reader.getBuffer().subarray(start, reader.getCursor()));
+  return struct;
+};
+
+Struct.serializeBinaryToWriter = (struct, writer) => {
+  const bytes = bytesOf.get(struct as Struct) ?? new Uint8Array();
+  writer.writeSerializedMessage(bytes, 0, bytes.length);
+};
+
+/** The field numbers of struct.proto. */
+const VALUE = { null: 1, number: 2, string: 3, boolean: 4, struct: 5, list: 6 };
+const ENTRY = { key: 1, value: 2 };
+const ITEM = 1;
+
+function eachField(reader: BinaryReader, read: (field: number) => void): void {
+  reader.readMessage(undefined, () => {
+    while (reader.nextField()) read(reader.getFieldNumber());
+  });
+}
+
+function readValue(reader: BinaryReader): unknown {
+  let value: unknown = null;
+  eachField(reader, (field) => {
+    if (field === VALUE.string) value = reader.readString();
+    else if (field === VALUE.number) value = reader.readDouble();
+    else if (field === VALUE.boolean) value = reader.readBool();
+    else if (field === VALUE.struct) value = Object.fromEntries(readItems(reader, readEntry));
+    else if (field === VALUE.list) value = readItems(reader, readValue);
+    else reader.skipField();
+  });
+  return value;
+}
+
+function readEntry(reader: BinaryReader): [string, unknown] {
+  const entry: [string, unknown] = ["", null];
+  eachField(reader, (field) => {
+    if (field === ENTRY.key) entry[0] = reader.readString();
+    else entry[1] = readValue(reader);
+  });
+  return entry;
+}
+
+function readItems<T>(reader: BinaryReader, read: (reader: BinaryReader) => T): T[] {
+  const items: T[] = [];
+  eachField(reader, () => items.push(read(reader)));
+  return items;
+}
+
+export function decodeStruct(struct: Struct | undefined): Record<string, unknown> {
+  const reader = new BinaryReader(struct && bytesOf.get(struct));
+  const entries = [];
+  while (reader.nextField()) entries.push(readEntry(reader));
+  return Object.fromEntries(entries);
+}
+
+function writeValue(writer: BinaryWriter, field: number, value: unknown): void {
+  writer.writeMessage(field, true, () => {
+    if (typeof value === "string") writer.writeString(VALUE.string, value);
+    else if (typeof value === "number") writer.writeDouble(VALUE.number, value);
+    else if (typeof value === "boolean") writer.writeBool(VALUE.boolean, value);
+    else if (value === null || value === undefined) writer.writeEnum(VALUE.null, 0);
+    else if (!Array.isArray(value)) writer.writeMessage(VALUE.struct, true, () => writeEntries(writer, value));
+    else writer.writeMessage(VALUE.list, true, () => value.forEach((item) => writeValue(writer, ITEM, item)));
+  });
+}
+
+function writeEntries(writer: BinaryWriter, object: object): void {
+  for (const [key, value] of Object.entries(object)) {
+    if (value === undefined) continue;
+    writer.writeMessage(ITEM, true, () => {
+      writer.writeString(ENTRY.key, key);
+      writeValue(writer, ENTRY.value, value);
+    });
+  }
+}
+
+/** As in JSON, an undefined field is none, and an undefined item is null. */
+export function encodeStruct(object: object): Struct {
+  const [struct, writer] = [new Struct(), new BinaryWriter()];
+  writeEntries(writer, object);
+  bytesOf.set(struct, writer.getResultBuffer());
+  return struct;
+}
