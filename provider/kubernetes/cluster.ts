@@ -43,8 +43,8 @@ type Options = Pick<Request, "query" | "signal">;
 
 /** Requests to one API server, over shared connections. */
 export class Cluster {
-  readonly config: KubeConfig;
   readonly server: string;
+  private readonly config: KubeConfig;
   private readonly agent = new Agent({ keepAlive: true });
   private credentials?: { options: Promise<RequestOptions>; at: number };
   private clock?: { serverTime: number; at: number };

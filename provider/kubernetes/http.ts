@@ -72,8 +72,7 @@ export function errorBody(reply: Reply): { message: string } & Record<string, un
 
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError) return error.errors.map(messageOf).join("; ");
-  // A WebSocket rejects with an event, which has a message too.
-  return typeof error === "object" && error !== null && "message" in error ? String(error.message) : String(error);
+  return error instanceof Error ? error.message : String(error);
 }
 
 /** Stops waiting for shared work when one of its callers is cancelled, and lets the work go on. */

@@ -1,7 +1,8 @@
+import { once } from "node:events";
 import { Agent } from "node:http";
 import { Duplex, finished } from "node:stream";
-import { WebSocketHandler } from "@kubernetes/client-node/dist/web-socket-handler.js";
 import { sample } from "es-toolkit";
+import { type ClientOptions, WebSocket } from "ws";
 import type { Cluster } from "./cluster";
 import { messageOf } from "./http";
 import { type EndpointSlice, isServingEndpoint, pathOf, reference, type Service, SERVICE_NAME_LABEL } from "./objects";
@@ -20,6 +21,7 @@ interface PodPort {
   port: number;
 }
 
+const PROTOCOL = "v4.channel.k8s.io";
 const DATA_CHANNEL = 0;
 
 async function findReadyPod(cluster: Cluster, { namespace, name, port }: ServicePort): Promise<PodPort> {
@@ -42,10 +44,13 @@ async function findReadyPod(cluster: Cluster, { namespace, name, port }: Service
   return sample(ready);
 }
 
-/** One TCP connection to a pod. Each channel's first two bytes repeat the port. */
+/** One TCP connection to a pod. A message's first byte names its channel, and a channel's first two repeat the port. */
 async function connect(cluster: Cluster, namespace: string, { pod, port }: PodPort): Promise<Duplex> {
-  const greeted = new Set<number>();
-  const path = `${pathOf(reference("Pod", namespace, pod))}/portforward?ports=${port}`;
+  const greeted = new Set<number | undefined>();
+  const url = `${cluster.server}${pathOf(reference("Pod", namespace, pod))}/portforward?ports=${port}`;
+  // These options hold the cluster's agent, so a connection that is open already is taken over.
+  const options = (await cluster.requestOptions()) as ClientOptions;
+  const webSocket = new WebSocket(url, PROTOCOL, { ...options, perMessageDeflate: false });
   const stream = new Duplex({
     allowHalfOpen: false,
     read: () => undefined,
@@ -53,17 +58,17 @@ async function connect(cluster: Cluster, namespace: string, { pod, port }: PodPo
   });
   // A pod that has just died refuses so fast that the error comes with the handshake, before any request listens.
   stream.on("error", () => undefined);
-  const webSocket = await new WebSocketHandler(cluster.config)
-    .connect(path, null, (channel, bytes) => {
-      const data = greeted.has(channel) ? bytes : bytes.subarray(2);
-      greeted.add(channel);
-      if (data.length > 0 && channel === DATA_CHANNEL) stream.push(data);
-      else if (data.length > 0) stream.destroy(new Error(data.toString()));
-      return true;
-    })
-    .catch((error: unknown) => {
-      throw new Error(`port-forward to pod ${namespace}/${pod} failed: ${messageOf(error)}`);
-    });
+  webSocket.on("error", (error) => stream.destroy(error));
+  webSocket.on("message", (message: Buffer) => {
+    const [channel] = message;
+    const data = message.subarray(greeted.has(channel) ? 1 : 3);
+    greeted.add(channel);
+    if (data.length > 0 && channel === DATA_CHANNEL) stream.push(data);
+    else if (data.length > 0) stream.destroy(new Error(data.toString()));
+  });
+  await once(webSocket, "open").catch((error: unknown) => {
+    throw new Error(`port-forward to pod ${namespace}/${pod} failed: ${messageOf(error)}`);
+  });
   finished(stream, () => webSocket.terminate());
   if (stream.errored) throw stream.errored;
   webSocket.on("close", () => stream.push(null));
@@ -74,9 +79,12 @@ async function connect(cluster: Cluster, namespace: string, { pod, port }: PodPo
 
 /**
  * HTTP to a Service from outside the cluster. Unlike the API server's service proxy, a port-forward also passes
- * network policies. Each new connection looks for a ready pod, so a restarted one is found again.
+ * network policies. Connections go to one pod, so that a read sees the write before it. When one of them ends, the
+ * next looks for a ready pod again.
  */
 export class PortForwardAgent extends Agent {
+  private target?: Promise<PodPort>;
+
   constructor(
     private readonly cluster: Cluster,
     private readonly service: ServicePort,
@@ -85,8 +93,15 @@ export class PortForwardAgent extends Agent {
   }
 
   override createConnection(_options: unknown, done: (error: Error | null, stream: Duplex) => void): undefined {
-    findReadyPod(this.cluster, this.service)
+    const forget = (): void => (this.target = undefined);
+    (this.target ??= findReadyPod(this.cluster, this.service))
       .then((target) => connect(this.cluster, this.service.namespace, target))
-      .then((stream) => done(null, stream), done as (error: unknown) => void);
+      .then(
+        (stream) => done(null, stream.on("close", forget)),
+        (error: unknown) => {
+          forget();
+          (done as (error: unknown) => void)(error);
+        },
+      );
   }
 }

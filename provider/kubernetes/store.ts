@@ -34,7 +34,6 @@ export class Store {
 
   async ownedBy<T extends KubeObject>(deployment: string): Promise<T[]> {
     if (!this.isWatching && performance.now() - this.listedAt > LIST_MAX_AGE_MS) await this.list();
-    if (!this.isWatching && this.listeners.size > 0) void this.watch();
     return [...this.groupOf(deployment).values()] as T[];
   }
 
@@ -43,7 +42,11 @@ export class Store {
     return this.seen.get(object) ?? performance.now();
   }
 
-  /** The next read starts a watch, which lasts until the run ends. */
+  /** If the store has been read, starts a watch that lasts until the run ends. */
+  follow(): void {
+    if (!this.isWatching && this.resourceVersion) void this.watch();
+  }
+
   subscribe(deployment: string, listener: () => void): () => void {
     this.listeners.set(listener, deployment);
     return () => this.listeners.delete(listener);

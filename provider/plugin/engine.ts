@@ -1,7 +1,11 @@
 import { credentials } from "@grpc/grpc-js";
 import { EngineClient } from "@pulumi/pulumi/proto/engine_grpc_pb";
 import { LogRequest, LogSeverity } from "@pulumi/pulumi/proto/engine_pb";
+import { throttle } from "es-toolkit";
 import type { Reporter } from "../rollout/narrate";
+
+/** A status that another replaces within this time is never sent. Nobody could read it, and the engine is busy. */
+const STATUS_DELAY_MS = 100;
 
 /** The engine's log, which shows messages beside the resource that they are about. */
 export class Engine {
@@ -23,11 +27,19 @@ export class Engine {
       }));
       queue = queue.then(() => new Promise((resolve) => client.log(request, () => resolve())));
     };
+    const status = throttle(
+      (message: string) => log(LogSeverity.INFO, message.replaceAll("\n", "; "), true),
+      STATUS_DELAY_MS,
+      { edges: ["trailing"] },
+    );
     return {
-      status: (message) => log(LogSeverity.INFO, message.replaceAll("\n", "; "), true),
+      status,
       info: (message) => log(LogSeverity.INFO, message),
       warn: (message) => log(LogSeverity.WARNING, message),
-      flushed: () => queue,
+      flushed: () => {
+        status.flush();
+        return queue;
+      },
     };
   }
 }

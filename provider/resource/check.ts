@@ -74,8 +74,11 @@ export function check(call: Call, request: CheckRequest): Promise<CheckResponse>
   const inputs = { value, secrets: tidySecrets([...request.news.secrets, ...present]) };
   return discreetly(call, [inputs], async (discreet) => {
     const own = validateInputs(value);
-    if (own.length === 0 && !hasUnknown(value)) warmUp(call, value);
-    if (own.length > 0 || isEqual(value, request.olds.value)) return { inputs, problems: own };
+    if (own.length > 0) return { inputs, problems: own };
+    const isChanged = !isEqual(value, request.olds.value);
+    // Whatever fails here fails again in the call that needs it, and is told there.
+    if (!hasUnknown(value)) warmUp(call, value, isChanged).catch(() => undefined);
+    if (!isChanged) return { inputs, problems: [] };
     warnOfMutableImages(discreet, request.olds.value, value);
     const refused = await askApiServer(discreet, value);
     return {

@@ -56,12 +56,13 @@ function tellWhatRemains({ provider, reporter }: Call, { plan }: Look, id: Deplo
   const holds = describeHolds(plan);
   // The status line stays on the screen after the run.
   reporter.status(plan.ledger?.latest ? `${plan.ledger.latest} is the latest version` : "no version is registered");
+  if (isDraining(plan) && !provider.hasExplainedRetirement) {
+    provider.hasExplainedRetirement = true;
+    holds.push(
+      `Once it is due, an old version is retired by the next pulumi up, by \`pulumi-restate sweep -n ${id.namespace}\`, or by a Sweeper`,
+    );
+  }
   if (holds.length > 0) reporter[isDraining(plan, ["LatestForService"]) ? "warn" : "info"](holds.join("\n"));
-  if (!isDraining(plan) || provider.hasExplainedRetirement) return;
-  provider.hasExplainedRetirement = true;
-  reporter.info(
-    `Once it is due, an old version is retired by the next pulumi up, by \`pulumi-restate sweep -n ${id.namespace}\`, or by a Sweeper`,
-  );
 }
 
 /** Create and update alike: both decide from the cluster, never from old inputs. */

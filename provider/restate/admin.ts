@@ -91,6 +91,11 @@ export class Admin {
     return this.catalogRead.since(notBefore);
   }
 
+  /** When the newest catalog was asked for. */
+  get catalogReadAt(): number {
+    return this.catalogRead.startedAt;
+  }
+
   work(notBefore: number): Promise<ScanHistory> {
     return this.scanRead.since(notBefore);
   }
@@ -157,15 +162,21 @@ export class Admin {
 
   private async readCatalog(): Promise<CatalogAnswer> {
     try {
-      await this.connect();
-      // One after the other, because a second port-forward costs more than a second request.
-      const { services } = await this.call<{ services: ServiceJson[] }>({ path: "/v3/services" });
-      const { deployments } = await this.call<{ deployments: DeploymentJson[] }>({ path: "/v3/deployments" });
-      return { catalog: catalogOf(deployments.map(toRegistration), services.map(toServiceInfo)) };
+      const checked = this.connect();
+      // A server that is too old lacks the lists, which must not hide the cause.
+      const [catalog] = await Promise.all([this.readLists().finally(() => checked), checked]);
+      return { catalog };
     } catch (error) {
       this.scans = [];
       return { outage: toOutage(this.where, error) };
     }
+  }
+
+  /** In this order, the deployment that a service is routed to is among the deployments. */
+  private async readLists(): Promise<Catalog> {
+    const { services } = await this.call<{ services: ServiceJson[] }>({ path: "/v3/services" });
+    const { deployments } = await this.call<{ deployments: DeploymentJson[] }>({ path: "/v3/deployments" });
+    return catalogOf(deployments.map(toRegistration), services.map(toServiceInfo));
   }
 
   private async readScan(): Promise<ScanHistory> {

@@ -5,6 +5,10 @@ export class SharedRead<T> {
 
   constructor(private readonly read: () => Promise<T>) {}
 
+  get startedAt(): number {
+    return this.last?.startedAt ?? -Infinity;
+  }
+
   /** The result of a read that began no earlier than `notBefore`, on the monotonic clock. */
   since(notBefore: number): Promise<T> {
     if (this.last && this.last.startedAt >= notBefore) return this.last.result;

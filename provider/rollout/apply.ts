@@ -116,6 +116,7 @@ function carryOut(context: Context, step: Step): Promise<void> {
     case "inspect":
       return inspect(context, step);
     case "register":
+      if ((observation.stored?.ledger.latest ?? step.version) !== step.version) observer.expectScan(step.target);
       return change(context, step.target, async (admin) => {
         // Registering resets visibility, and not even Ctrl-C may leave a private service public.
         const mayStop = step.visibility.every(([, isPublic]) => isPublic);

@@ -1,5 +1,6 @@
 import { unlessAborted } from "../kubernetes/http";
 import { endpointsOf, type EndpointSlice, type Kind, type KubeObject, type Pod, typeOf } from "../kubernetes/objects";
+import type { Store } from "../kubernetes/store";
 import type { Admin } from "../restate/admin";
 import { keyOf, type Target } from "../restate/target";
 import { type Holdings, readHoldings, USUAL_KINDS } from "./holdings";
@@ -10,6 +11,7 @@ import type { Session } from "./session";
 
 /** How old Restate's answers may be, unless something is known to have changed since. */
 const MAX_AGE_MS = { acting: 1_000, looking: 5_000 };
+const TIMER_SLACK_MS = 2;
 const WATCHED_KINDS: Kind[] = [
   ...USUAL_KINDS,
   "Pod",
@@ -34,11 +36,32 @@ function isEager({ verdicts, wait }: Plan): boolean {
   return wait?.isForWork === true || ![...verdicts.values()].every(isResting);
 }
 
+/** The Restates of the versions that are on their way out, which the planner will ask about. */
+function likelyScans({ stored }: Holdings): Set<string> {
+  const outgoing = stored?.ledger.versions.filter(({ phase }) => phase === "draining" || phase === "drained");
+  return new Set(outgoing?.map(({ target }) => target));
+}
+
+function ledgerSeenAt(session: Session, { namespace }: DeploymentId, { stored }: Holdings): number {
+  return stored ? session.store(stored.object, namespace).seenAt(stored.object) : -Infinity;
+}
+
+/** Starts the reads that a first look will make, so that they go on while the engine works. */
+export async function readAhead(session: Session, id: DeploymentId, target?: Target): Promise<void> {
+  const admin = target && session.admin(target);
+  // The way to Restate is the longer, so it is begun first.
+  admin?.connect().catch(() => undefined);
+  const holdings = await readHoldings(session, id);
+  const notBefore = performance.now() - MAX_AGE_MS.looking;
+  void admin?.catalog(Math.max(notBefore, ledgerSeenAt(session, id, holdings)));
+  if (target && likelyScans(holdings).has(keyOf(target))) void admin?.work(notBefore);
+}
+
 /** One deployment, seen with one goal in mind. Looking never writes. */
 export class Observer {
   readonly memory = emptyMemory();
   private admins = new Map<string, Admin>();
-  private scans = new Set<string>();
+  private scans?: Set<string>;
   private changedRestateAt = -Infinity;
   private ownLedgerVersion?: string;
   private isEager = true;
@@ -58,8 +81,9 @@ export class Observer {
     for (;;) {
       const observation = await unlessAborted(this.observe(), signal);
       const planned = plan(this.goal, observation, this.memory);
-      const isInformed = [...planned.scans].every((target) => this.scans.has(target));
-      this.scans = isInformed ? planned.scans : new Set([...this.scans, ...planned.scans]);
+      const asked = this.scans ?? new Set();
+      const isInformed = [...planned.scans].every((target) => asked.has(target));
+      this.scans = isInformed ? planned.scans : new Set([...asked, ...planned.scans]);
       this.isEager = isEager(planned);
       if (isInformed) return { observation, plan: planned };
     }
@@ -79,20 +103,29 @@ export class Observer {
     this.changedRestateAt = performance.now();
   }
 
+  /** The next look will want to know of the work there, and may as well ask for it beside the catalog. */
+  expectScan(target: string): void {
+    this.scans?.add(target);
+  }
+
   /** When the version's Service got its first endpoint, if this run saw that happen. */
   firstEndpointAt(version: string): number {
     return this.unrouted?.version === version ? (this.unrouted.until ?? performance.now()) : -Infinity;
   }
 
-  /** Watches the cluster until `stop`, so that `nextChange` can tell when to look again. */
+  /** Listens for changes until `stop`, so that `nextChange` can tell when to look again. */
   start(): void {
-    const { namespace, name } = this.id;
-    this.unsubscribe = WATCHED_KINDS.map((kind) =>
-      this.session.store(typeOf(kind), namespace).subscribe(name, () => {
+    this.unsubscribe = this.stores().map((store) =>
+      store.subscribe(this.id.name, () => {
         this.hasChanged = true;
         this.wake?.();
       }),
     );
+  }
+
+  /** Each watch takes a connection, so they are not opened ahead of the writes that start the pods. */
+  follow(): void {
+    for (const store of this.stores()) store.follow();
   }
 
   stop(): void {
@@ -101,14 +134,25 @@ export class Observer {
 
   /** Restate has no watch, so this also returns when it is time to ask it again. */
   async nextChange(signal: AbortSignal): Promise<void> {
+    this.follow();
     if (this.hasChanged) return;
-    const pollMs = Math.min(
-      MAX_AGE_MS.acting,
-      ...[...this.scans].map((target) => this.admins.get(target)?.scanIntervalMs ?? Infinity),
-    );
+    const pollMs = Math.min(MAX_AGE_MS.acting, ...[...this.admins].map(([key, admin]) => this.pollMsOf(key, admin)));
     let timer: NodeJS.Timeout | undefined;
     const changed = new Promise<void>((resolve) => (timer = setTimeout((this.wake = resolve), pollMs)));
     await unlessAborted(changed, signal).finally(() => clearTimeout(timer));
+  }
+
+  /** Asking as soon as the catalog is too old spares the look after a change in the cluster from waiting for it. */
+  private pollMsOf(key: string, { catalogReadAt, scanIntervalMs }: Admin): number {
+    const freshMs = catalogReadAt + MAX_AGE_MS.acting - performance.now();
+    return Math.min(
+      freshMs > 0 ? freshMs + TIMER_SLACK_MS : Infinity,
+      this.scans?.has(key) ? scanIntervalMs : Infinity,
+    );
+  }
+
+  private stores(): Store[] {
+    return WATCHED_KINDS.map((kind) => this.session.store(typeOf(kind), this.id.namespace));
   }
 
   private async observe(): Promise<Observation> {
@@ -121,6 +165,7 @@ export class Observer {
       readsPods ? session.store(typeOf("EndpointSlice"), id.namespace).ownedBy<EndpointSlice>(id.name) : [],
     ]);
     this.guard?.(holdings);
+    this.scans ??= likelyScans(holdings);
     this.noteEndpoints(holdings.stored?.ledger.wanted ?? "", endpoints);
     this.admins = new Map([...this.targetsOf(holdings)].map(([key, target]) => [key, session.admin(target)]));
     const views = await Promise.all(
@@ -152,22 +197,23 @@ export class Observer {
     return new Map([...known, ...(own ? [[keyOf(own), own] as const] : [])].filter(([key]) => needed.has(key)));
   }
 
-  private async ask(key: string, admin: Admin, { stored }: Holdings): Promise<RestateView> {
+  private async ask(key: string, admin: Admin, holdings: Holdings): Promise<RestateView> {
+    const { stored } = holdings;
     const now = performance.now();
     const isActing = this.unsubscribe !== undefined;
     // An answer from before another writer's change of the ledger could undo that writer's work.
-    const isOthers = stored && stored.object.metadata.resourceVersion !== this.ownLedgerVersion;
-    const ledgerSeenAt = isOthers
-      ? this.session.store(stored.object, this.id.namespace).seenAt(stored.object)
-      : -Infinity;
-    const answer = await admin.catalog(
-      Math.max(this.changedRestateAt, ledgerSeenAt, now - MAX_AGE_MS[isActing ? "acting" : "looking"]),
+    const isOwn = stored?.object.metadata.resourceVersion === this.ownLedgerVersion;
+    const changedAt = Math.max(
+      this.changedRestateAt,
+      isOwn ? -Infinity : ledgerSeenAt(this.session, this.id, holdings),
     );
-    if (answer.outage || !this.scans.has(key)) return answer;
+    const catalog = admin.catalog(Math.max(changedAt, now - MAX_AGE_MS[isActing ? "acting" : "looking"]));
+    if (!this.scans?.has(key)) return catalog;
     const isAboutToDelete =
       isActing && (stored?.ledger.destroying ?? stored?.ledger.versions.some(({ retiring }) => retiring));
     const restMs = Math.max(admin.scanIntervalMs, isActing && this.isEager ? 0 : MAX_AGE_MS.looking);
-    const maxAgeMs = isAboutToDelete ? 0 : restMs;
-    return { ...answer, work: await admin.work(Math.max(this.changedRestateAt, now - maxAgeMs)) };
+    const work = admin.work(Math.max(this.changedRestateAt, now - (isAboutToDelete ? 0 : restMs)));
+    const answer = await catalog;
+    return answer.outage ? answer : { ...answer, work: await work };
   }
 }

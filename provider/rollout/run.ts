@@ -123,6 +123,7 @@ class Run {
         narrateStep(reporter, look, step, observer.memory);
       }),
     );
+    if (plan.steps.some(({ kind }) => kind !== "saveLedger")) observer.follow();
     const errors = results.flatMap((result) => (result.status === "rejected" ? [result.reason as Error] : []));
     const unexpected = errors.find((error) => !(error instanceof StepFailed));
     if (unexpected) throw unexpected;
