@@ -14,7 +14,7 @@ Struct.deserializeBinaryFromReader = (struct, reader) => {
 };
 
 Struct.serializeBinaryToWriter = (struct, writer) => {
-  const bytes = bytesOf.get(struct as Struct) ?? new Uint8Array();
+  const bytes = bytesOf.get(struct) ?? new Uint8Array();
   writer.writeSerializedMessage(bytes, 0, bytes.length);
 };
 

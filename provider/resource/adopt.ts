@@ -15,10 +15,12 @@ import {
   entryOf,
   formatId,
   isLedger,
+  isOursAs,
   type Ledger,
   type StoredLedger,
 } from "../rollout/ledger";
 import type { UpGoal } from "../rollout/model";
+import { blankOutputs } from "../rollout/outputs";
 import { plural } from "../rollout/planner/situation";
 import { LABELS, ledgerName } from "../spec/names";
 import { hasUnknown, type Properties, valueAt, withoutNulls } from "../spec/values";
@@ -59,11 +61,7 @@ export async function readOperatorManaged(
     labels: omitBy(labels, (_, key) => key === LABELS.managedBy),
     annotations: omitBy(annotations, (_, key) => TOOL_ANNOTATION.test(key)),
   });
-  const counts = { replicas: 0, readyReplicas: 0, availableReplicas: 0, unavailableReplicas: 0, collisionCount: 0 };
-  return {
-    inputs: { value: withoutNulls({ metadata, spec }), secrets: [] },
-    outputs: { status: { ...counts, observedGeneration: 0, labelSelector: "", conditions: [] }, versions: [] },
-  };
+  return { inputs: { value: withoutNulls({ metadata, spec }), secrets: [] }, outputs: blankOutputs(0) };
 }
 
 function describeAdoption({ versions, latest }: Ledger, { desired }: UpGoal): string {
@@ -131,9 +129,8 @@ async function write(
   object: KubeObject,
 ): Promise<KubeObject> {
   const { cluster } = session;
-  const ownerOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.owner];
   const existing = object.metadata.uid ? undefined : await cluster.get(referenceTo(object), { signal });
-  if (existing && (isLedger(object) ? !isLedger(existing) : ownerOf(existing) !== ownerOf(object))) {
+  if (existing && !isOursAs(existing, object)) {
     throw new Error(
       `${object.kind} ${object.metadata.name} exists, and is not ours. Remove it, and run pulumi up again`,
     );

@@ -1,12 +1,11 @@
 import { isEqual, isPlainObject } from "es-toolkit";
-import { hasStatus } from "../kubernetes/cluster";
 import { ClusterUnreachable } from "../kubernetes/kubeconfig";
 import type { Problem } from "../spec/problems";
-import { ALWAYS_SECRET, redact, secretTexts, tidySecrets } from "../spec/secrets";
+import { ALWAYS_SECRET, tidySecrets } from "../spec/secrets";
 import { validateInputs } from "../spec/validate";
 import { childrenOf, formatPath, hasUnknown, type Marked, type Properties, UNKNOWN, valueAt } from "../spec/values";
 import { type Call, discreetly } from "./context";
-import { dryRun } from "./dry-run";
+import { askApiServer } from "./dry-run";
 import { warmUp } from "./warm-up";
 
 export interface CheckRequest {
@@ -58,16 +57,6 @@ function warnOfMutableImages({ reporter }: Call, before: Properties, after: Prop
   );
 }
 
-async function askApiServer({ provider, reporter, signal }: Call, inputs: Properties): Promise<Problem[]> {
-  try {
-    return await dryRun(provider.session.cluster, inputs, signal);
-  } catch (error) {
-    if (!(error instanceof ClusterUnreachable) && !hasStatus(error, 403)) throw error;
-    reporter.info(`Not checked: the manifests, by the API server's dry run. ${error.message}`);
-    return [];
-  }
-}
-
 export function check(call: Call, request: CheckRequest): Promise<CheckResponse> {
   const value = withIdentity(call, request);
   const present = ALWAYS_SECRET.filter((path) => ![undefined, null, UNKNOWN].includes(valueAt(value, path) as string));
@@ -80,10 +69,9 @@ export function check(call: Call, request: CheckRequest): Promise<CheckResponse>
     if (!hasUnknown(value)) warmUp(call, value, isChanged).catch(() => undefined);
     if (!isChanged) return { inputs, problems: [] };
     warnOfMutableImages(discreet, request.olds.value, value);
-    const refused = await askApiServer(discreet, value);
-    return {
-      inputs,
-      problems: refused.map(({ property, reason }) => ({ property, reason: redact(reason, secretTexts(inputs)) })),
-    };
+    // The engine checks one resource at a time, so an update asks the API server itself. A resource with no old inputs
+    // cannot wait for that: it may be a replacement, whose predecessor is deleted first.
+    const isNew = Object.keys(request.olds.value).length === 0;
+    return { inputs, problems: isNew ? await askApiServer(discreet, inputs) : [] };
   });
 }

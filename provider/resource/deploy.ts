@@ -18,6 +18,7 @@ import { isDraining, run, RunFailed } from "../rollout/run";
 import type { Marked } from "../spec/values";
 import { adopt } from "./adopt";
 import { type Call, discreetly, PartialFailure } from "./context";
+import { requireValidChange } from "./dry-run";
 import { idOf, type Intent, upGoal } from "./goal";
 import { findHoldings, ownerGuard } from "./ownership";
 import { encodeState, type Identity } from "./state";
@@ -75,6 +76,7 @@ export function deploy(call: Call, intent: Intent): Promise<{ id: string; state:
     const [holdings, cluster] = await Promise.all([
       findHoldings(discreet, id, state?.identity),
       state?.identity.cluster ?? identify(session.cluster, signal),
+      requireValidChange(discreet, intent),
     ]);
     const guard = ownerGuard(id, urn, state?.identity);
     guard(holdings);

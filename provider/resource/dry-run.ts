@@ -1,11 +1,16 @@
 import { ApiError, type Cluster, hasStatus } from "../kubernetes/cluster";
+import { ClusterUnreachable } from "../kubernetes/kubeconfig";
 import type { KubeObject } from "../kubernetes/objects";
 import { renderAutoscaler, renderBudget, renderManifests } from "../rollout/manifests";
 import type { Inputs } from "../spec/inputs";
 import { LABELS } from "../spec/names";
-import type { Problem } from "../spec/problems";
+import { InvalidInputs, type Problem } from "../spec/problems";
+import { redact, secretTexts } from "../spec/secrets";
 import { parseInputs } from "../spec/validate";
-import { hasUnknown, mapChildren, type Properties, UNKNOWN, valueAt } from "../spec/values";
+import { hasUnknown, mapChildren, type Marked, type Properties, UNKNOWN, valueAt } from "../spec/values";
+import { changesBetween } from "./changes";
+import type { Call } from "./context";
+import type { Intent } from "./goal";
 
 /** An object to try, and the input that its `spec` comes from. */
 type Trial = [object: KubeObject, property: string];
@@ -72,8 +77,7 @@ function partialInputs(properties: Properties): Inputs {
   });
 }
 
-/** What the API server would refuse. Rejects if it cannot be asked. */
-export async function dryRun(cluster: Cluster, properties: Properties, signal: AbortSignal): Promise<Problem[]> {
+async function dryRun(cluster: Cluster, properties: Properties, signal: AbortSignal): Promise<Problem[]> {
   const isPartial = hasUnknown(properties);
   const attempt = async ([object, property]: Trial): Promise<Problem[]> => {
     try {
@@ -93,4 +97,22 @@ export async function dryRun(cluster: Cluster, properties: Properties, signal: A
   };
   const trials = trialsFor(isPartial ? partialInputs(properties) : parseInputs(properties));
   return (await Promise.all(trials.map(attempt))).flat();
+}
+
+/** What the API server would refuse, if it can be asked. */
+export async function askApiServer({ provider, reporter, signal }: Call, inputs: Marked): Promise<Problem[]> {
+  try {
+    const refused = await dryRun(provider.session.cluster, inputs.value, signal);
+    return refused.map(({ property, reason }) => ({ property, reason: redact(reason, secretTexts(inputs)) }));
+  } catch (error) {
+    if (!(error instanceof ClusterUnreachable) && !hasStatus(error, 403)) throw error;
+    reporter.info(`Not checked: the manifests, by the API server's dry run. ${error.message}`);
+    return [];
+  }
+}
+
+/** Check has done this for a resource that has no state yet. */
+export async function requireValidChange(call: Call, { inputs, state }: Intent): Promise<void> {
+  const problems = state && changesBetween(state.inputs, inputs).length > 0 ? await askApiServer(call, inputs) : [];
+  if (problems.length > 0) throw new InvalidInputs(problems);
 }

@@ -7,7 +7,7 @@ import type { Holdings } from "../rollout/holdings";
 import { entryOf } from "../rollout/ledger";
 import { emptyMemory, type Observation, type UpGoal } from "../rollout/model";
 import { type Look, Observer } from "../rollout/observer";
-import { referenceTo } from "../rollout/outputs";
+import { versionReference } from "../rollout/outputs";
 import { plan } from "../rollout/planner/plan";
 import {
   formatPath,
@@ -22,6 +22,7 @@ import {
 import { previewAdoption } from "./adopt";
 import { changesBetween } from "./changes";
 import { type Call, discreetly } from "./context";
+import { requireValidChange } from "./dry-run";
 import { idOf, type Intent, upGoal } from "./goal";
 import { findHoldings, NotOurs, ownerGuard } from "./ownership";
 import { encodeState } from "./state";
@@ -78,10 +79,10 @@ function referencesAfter({ plan: { ledger, pending } }: Look, { desired }: UpGoa
   const latest = ledger && entryOf(ledger, ledger.latest);
   const { paused, replicas } = desired.inputs.spec;
   if (!wanted) return NOT_KNOWN;
-  if (wanted === latest && !pending) return { latest: referenceTo(latest) };
+  if (wanted === latest && !pending) return { latest: versionReference(latest) };
   if (wanted === latest || (!paused && replicas > 0))
-    return { latest: { ...referenceTo(wanted), deploymentId: UNKNOWN } };
-  return { latest: latest && referenceTo(latest), candidate: referenceTo(wanted) };
+    return { latest: { ...versionReference(wanted), deploymentId: UNKNOWN } };
+  return { latest: latest && versionReference(latest), candidate: versionReference(wanted) };
 }
 
 async function tell(call: Call, intent: Intent, causes: string[]): Promise<object> {
@@ -115,6 +116,7 @@ async function tell(call: Call, intent: Intent, causes: string[]): Promise<objec
 export function preview(call: Call, intent: Intent): Promise<Marked> {
   return discreetly(call, [intent.inputs, ...(intent.state ? [intent.state.inputs] : [])], async (discreet) => {
     const { inputs, state } = intent;
+    await requireValidChange(discreet, intent);
     const changes = state ? changesBetween(state.inputs, inputs) : [];
     const causes = changes
       .filter(({ path }) => IDENTIFYING.some((field) => startsWith(path, field) || startsWith(field, path)))

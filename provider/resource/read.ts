@@ -2,7 +2,7 @@ import { identify } from "../kubernetes/cluster-identity";
 import type { Holdings } from "../rollout/holdings";
 import { type DeploymentId, FORMAT_VERSION, formatId, type StoredLedger } from "../rollout/ledger";
 import { Observer } from "../rollout/observer";
-import { driftOf, outputsOf } from "../rollout/outputs";
+import { blankOutputs, driftOf, outputsOf } from "../rollout/outputs";
 import type { Marked } from "../spec/values";
 import { readOperatorManaged } from "./adopt";
 import { type Call, discreetly } from "./context";
@@ -47,9 +47,7 @@ async function importedState(
     throw new Error(
       `${formatId(id)} cannot be imported: the Secret with the record of ${wanted} is gone, or this role may not read it`,
     );
-  const counts = { replicas: 0, readyReplicas: 0, availableReplicas: 0, unavailableReplicas: 0, collisionCount: 0 };
-  const status = { ...counts, observedGeneration: generation, labelSelector: "", conditions: [] };
-  return { inputs, outputs: { status, versions: [] }, identity: await importedIdentity(call, stored) };
+  return { inputs, outputs: blankOutputs(generation), identity: await importedIdentity(call, stored) };
 }
 
 async function refreshed(call: Call, id: DeploymentId, state: State, holdings: Holdings): Promise<ReadResponse> {

@@ -1,4 +1,4 @@
-import { isEqual, mapValues, omit, pick } from "es-toolkit";
+import { isEqual, mapValues, omit } from "es-toolkit";
 import type { DataObject, KubeObject, Service } from "../kubernetes/objects";
 import type { Catalog, Registration } from "../restate/catalog";
 import { keyOf } from "../restate/target";
@@ -11,7 +11,7 @@ import { OPERATOR_ANNOTATIONS, type OperatorHoldings, type OperatorVersion } fro
 import { withTextQuantities } from "./adopt-template";
 import { type Desired, urlOf } from "./desired";
 import { canonical, digest, fingerprintOf } from "./fingerprint";
-import type { Ledger, VersionEntry } from "./ledger";
+import { identityOf, type Ledger, type VersionEntry } from "./ledger";
 import { renderManifests } from "./manifests";
 import type { UpGoal } from "./model";
 import { emptyLedger } from "./planner/recover";
@@ -163,7 +163,7 @@ function recordFor({ desired, version, entry, companions, sources }: Handover): 
   const live = companions.find(({ kind }) => kind === "Service") as Service | undefined;
   const isProgram = entry.fingerprint === desired.fingerprint;
   return {
-    identity: pick(entry, ["name", "fingerprint", "revision", "url", "target", "images", "createdAt", "changeCause"]),
+    identity: identityOf(entry),
     inputs: isProgram ? desired.marked : { value: inputs as unknown as Properties, secrets: desired.marked.secrets },
     target: desired.target,
     manifests: {

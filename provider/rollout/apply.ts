@@ -5,8 +5,8 @@ import { type KubeObject, referenceTo } from "../kubernetes/objects";
 import type { Admin, Endpoint } from "../restate/admin";
 import { RestateError } from "../restate/errors";
 import type { Retained } from "../spec/inputs";
-import { ANNOTATIONS, LABELS } from "../spec/names";
-import { encodeLedger, entryOf, isLedger } from "./ledger";
+import { ANNOTATIONS } from "../spec/names";
+import { encodeLedger, entryOf, isLedger, isOursAs } from "./ledger";
 import type { Observation, Step } from "./model";
 import type { Observer } from "./observer";
 import { describeObject } from "./planner/converge";
@@ -48,8 +48,7 @@ async function write({ observer, observation, signal }: Context, { kind, object,
   } catch (error) {
     if (!hasStatus(error, 409) && !(kind === "replace" && hasStatus(error, 404))) throw error;
     const live = await cluster.get(referenceTo(object), { signal });
-    const ownerOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.owner];
-    if (live && (isLedger(object) ? isLedger(live) : ownerOf(live) === ownerOf(object))) {
+    if (live && isOursAs(live, object)) {
       store.put(live);
       return;
     }

@@ -1,3 +1,4 @@
+import { pick } from "es-toolkit";
 import { type DataObject, typeOf } from "../kubernetes/objects";
 import type { Retained } from "../spec/inputs";
 import { LABELS, ledgerName, MANAGER } from "../spec/names";
@@ -35,6 +36,10 @@ export interface VersionIdentity {
   images: string[];
   createdAt: string;
   changeCause?: string;
+}
+
+export function identityOf(entry: VersionIdentity): VersionIdentity {
+  return pick(entry, ["name", "fingerprint", "revision", "url", "target", "images", "createdAt", "changeCause"]);
 }
 
 export interface VersionEntry extends VersionIdentity {
@@ -105,6 +110,13 @@ export interface StoredLedger {
 
 export function isLedger(object: DataObject): boolean {
   return object.metadata.labels?.[LABELS.ledger] === "true";
+}
+
+/** Whether what stands under an object's name is that object, as an earlier write of ours left it. */
+export function isOursAs(live: DataObject, meant: DataObject): boolean {
+  return isLedger(meant)
+    ? isLedger(live)
+    : live.metadata.labels?.[LABELS.owner] === meant.metadata.labels?.[LABELS.owner];
 }
 
 export const decodeLedger = perObject((object: DataObject): StoredLedger => {

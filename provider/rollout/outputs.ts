@@ -1,19 +1,19 @@
-import type { ReplicaSet } from "../kubernetes/objects";
 import type { Condition, Outputs, VersionOutput, VersionReference } from "../spec/outputs";
 import { formatSelector } from "../spec/selector";
 import { entryOf, isRunning, type Ledger, type VersionEntry } from "./ledger";
 import type { Look } from "./observer";
-import { timestamp } from "./planner/situation";
+import { replicaSetOf, timestamp } from "./planner/situation";
 
 export const DRIFTED = "Drifted";
 
-function replicaSetOf({ observation }: Look, entry: VersionEntry | undefined): ReplicaSet | undefined {
-  return observation.objects.find(({ kind, metadata }) => kind === "ReplicaSet" && metadata.name === entry?.name) as
-    ReplicaSet | undefined;
+export function versionReference({ name, url, deploymentId }: VersionEntry): VersionReference {
+  return { name, url, deploymentId };
 }
 
-export function referenceTo({ name, url, deploymentId }: VersionEntry): VersionReference {
-  return { name, url, deploymentId };
+/** For a resource that is imported, before anything has been looked at. */
+export function blankOutputs(observedGeneration: number): Outputs {
+  const counts = { replicas: 0, readyReplicas: 0, availableReplicas: 0, unavailableReplicas: 0, collisionCount: 0 };
+  return { status: { ...counts, observedGeneration, labelSelector: "", conditions: [] }, versions: [] };
 }
 
 function versionOutput(look: Look, { policy }: Ledger, entry: VersionEntry): VersionOutput {
@@ -22,7 +22,7 @@ function versionOutput(look: Look, { policy }: Ledger, entry: VersionEntry): Ver
   const isLost = look.observation.restate.get(entry.target)?.catalog?.byId.has(deploymentId) === false;
   const phase = entry.phase === "drained" && unfinished ? "draining" : entry.phase;
   return {
-    ...referenceTo(entry),
+    ...versionReference(entry),
     ...(isLost && { deploymentId: undefined }),
     revision,
     phase,
@@ -94,8 +94,8 @@ export function outputsOf(look: Look, earlier: Condition[] = [], failure?: strin
     },
   );
   return {
-    latest: latest && referenceTo(latest),
-    candidate: isWaiting ? referenceTo(wanted) : undefined,
+    latest: latest && versionReference(latest),
+    candidate: isWaiting ? versionReference(wanted) : undefined,
     status: {
       replicas: status?.replicas ?? 0,
       readyReplicas: status?.readyReplicas ?? 0,

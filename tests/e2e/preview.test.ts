@@ -66,6 +66,21 @@ describe("preview", () => {
     assert.deepEqual(await w.objects(), {});
   });
 
+  for (const entry of ["plugin", "dynamic"] as const) {
+    it(`refuses a change that only the API server can fault, and writes nothing (${entry})`, async () => {
+      const w = await world();
+      const { preview, up } = typescriptEntry(w, entry);
+      await up(w.inputs());
+      const stored = async () => [await w.objects(), await w.kube.list("ConfigMap"), w.stack.resource("greeter")];
+      const before = await stored();
+      for (const run of [preview, up]) {
+        const { output } = await run(w.inputs({ container: { imagePullPolcy: "Never" } }), { fails: true });
+        assert.match(output, /containers\[0\]\.imagePullPolcy is not a field that this cluster knows/);
+      }
+      assert.deepEqual(await stored(), before);
+    });
+  }
+
   it("knows the version's name and URL, shows a property-level diff, and warns once of a mutable tag", async () => {
     const w = await world();
     const first = await w.stack.preview(w.program());

@@ -35,12 +35,16 @@ export function objectsOf({ observation }: Situation, version: string): KubeObje
   return observation.objects.filter(({ metadata }) => metadata.labels?.[LABELS.version] === version);
 }
 
-export function objectOf({ observation }: Situation, kind: string, name: string): KubeObject | undefined {
+export function objectOf(
+  { observation }: Pick<Situation, "observation">,
+  kind: string,
+  name?: string,
+): KubeObject | undefined {
   return observation.objects.find((object) => object.metadata.name === name && object.kind === kind);
 }
 
-export function replicaSetOf(situation: Situation, { name }: VersionEntry): ReplicaSet | undefined {
-  return objectOf(situation, "ReplicaSet", name) as ReplicaSet | undefined;
+export function replicaSetOf(seen: Pick<Situation, "observation">, entry?: VersionEntry): ReplicaSet | undefined {
+  return objectOf(seen, "ReplicaSet", entry?.name) as ReplicaSet | undefined;
 }
 
 export function liveSizeOf(situation: Situation, entry: VersionEntry): number {

@@ -1,9 +1,8 @@
-import { pick } from "es-toolkit";
 import { keyOf } from "../../restate/target";
 import type { Inputs } from "../../spec/inputs";
 import { parseInputs } from "../../spec/validate";
 import { variablesOf } from "../desired";
-import type { VersionEntry } from "../ledger";
+import { identityOf, type VersionEntry } from "../ledger";
 import { renderManifests } from "../manifests";
 import type { VersionRecord } from "../record";
 import { rolloutOf, type Situation } from "./situation";
@@ -25,7 +24,7 @@ export function recordOf(situation: Situation, entry: VersionEntry): VersionReco
     );
   }
   return {
-    identity: pick(entry, ["name", "fingerprint", "revision", "url", "target", "images", "createdAt", "changeCause"]),
+    identity: identityOf(entry),
     inputs: marked,
     secretDigest,
     target: desired.target,
