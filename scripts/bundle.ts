@@ -17,7 +17,6 @@ const RARELY_USED: Record<string, string[]> = {
   socks: ["SocksClient"],
   "socks-proxy-agent": ["SocksProxyAgent"],
   "jsonpath-plus": ["JSONPath"],
-  "openid-client": ["customFetch", "discovery", "refreshTokenGrant"],
 };
 
 const withoutSlowImports: Plugin = {
@@ -54,6 +53,7 @@ const common: BuildOptions = {
   legalComments: "linked",
   logLevel: "error",
   external: ["bufferutil", "utf-8-validate"],
+  alias: { "openid-client": "./provider/kubernetes/openid.ts" },
   plugins: [withoutSlowImports],
 };
 

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { assertConverged, cut, finish, pass, podUids, programsVia, proxyCluster, proxyRestate } from "./faults";
+import { assertConverged, cut, finish, podUids, programsVia, proxyCluster, proxyRestate } from "./faults";
 import { suspendedWork, sweep, versionsOf, writeKubeconfig } from "./faults";
+import { startTunnel } from "./faults/tunnel";
 import { currentCluster, until, world, type World } from "./support";
 
 /** A token of an account that may do anything in the test's namespace and in Restate's. */
@@ -23,6 +24,20 @@ function execPlugin(w: World, token: string) {
   return { exec: { apiVersion, command: "cat", args: [file], interactiveMode: "Never" } };
 }
 
+function commandProvider(w: World, token: string) {
+  const file = path.join(w.dir, "token.json");
+  fs.writeFileSync(file, JSON.stringify({ credential: { token } }));
+  const config = { "cmd-path": "cat", "cmd-args": file, "token-key": "{.credential.token}", "expiry-key": "{.none}" };
+  return { "auth-provider": { name: "gcp", config } };
+}
+
+const openIdProvider = (token: string) => ({
+  "auth-provider": {
+    name: "oidc",
+    config: { "id-token": token, "client-id": "test", "refresh-token": "test", "idp-issuer-url": "https://127.0.0.1" },
+  },
+});
+
 describe("reaching the cluster and Restate", () => {
   it("works with a token, an exec plugin and a client certificate, and a change of them replaces nothing", async () => {
     const w = await world();
@@ -42,6 +57,24 @@ describe("reaching the cluster and Restate", () => {
       assert.deepEqual(await podUids(w), (pods ??= await podUids(w)));
     }
     await assertConverged(w, "v1");
+  });
+
+  it("goes through a kubeconfig's proxy, and uses its auth-provider", async () => {
+    const w = await world();
+    const token = await newToken(w);
+    const kubeconfigs = [
+      writeKubeconfig(w, commandProvider(w, token), await startTunnel(w, "socks5")),
+      writeKubeconfig(w, openIdProvider(token), await startTunnel(w, "http")),
+    ];
+    for (const [index, KUBECONFIG] of kubeconfigs.entries()) {
+      await w.stack.up(w.program({ version: `v${index}` }), { env: { KUBECONFIG } });
+      assert.equal(await w.restate.call(`${w.service}/version`), `v${index}`);
+    }
+
+    const expired = [{}, { exp: 1 }, {}].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
+    const env = { KUBECONFIG: writeKubeconfig(w, openIdProvider(expired.join("."))) };
+    const { output } = await w.stack.up(w.program({ version: "v2" }), { env, fails: true });
+    assert.match(output, /OIDC token has expired\. Any kubectl/);
   });
 
   it("keeps a path prefix, uses the token and the CA, and rotates token and headers in place", async () => {
@@ -80,7 +113,8 @@ describe("reaching the cluster and Restate", () => {
     const failure = async (program) => (await w.stack.up(program, { fails: true })).output;
 
     assert.match(await failure(program("v1")), /certificate.*admin\.caCertificate/);
-    proxy.fault = ({ path }) => (path === "/version" ? { status: 200, body: { version: "1.5.6" } } : pass);
+    // As Restate 1.5 answers.
+    proxy.fault = ({ path }) => ({ status: path === "/version" ? 200 : 404, body: { version: "1.5.6" } });
     assert.match(await failure(trusting), /version 1\.5\.6, and 1\.6 or later is needed/);
     proxy.fault = () => cut;
     assert.ok((await failure(trusting)).includes(`Restate at ${proxy.url} is out of reach`));
