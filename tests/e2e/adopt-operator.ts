@@ -1,5 +1,4 @@
 // What Restate's operator leaves in a cluster, built by hand: no operator runs in these tests.
-import { setTimeout } from "node:timers/promises";
 import { until, type World } from "./support";
 
 export const finalizer = "deployments.restate.dev";
@@ -55,22 +54,4 @@ export async function registerVersion(w: World, name: string): Promise<string> {
   const patch = { metadata: { annotations: { "restate.dev/deployment-id": id } } };
   await Promise.all(["ReplicaSet", "Service"].map((kind) => w.kube.patch(kind, name, patch)));
   return id;
-}
-
-/** Calls the service again and again. The returned function stops that, and resolves to the failures. */
-export function keepCalling(w: World) {
-  let isOn = true;
-  const failures: unknown[] = [];
-  const calls = (async () => {
-    while (isOn) {
-      await w.restate.call(`${w.service}/version`).catch((error) => failures.push(error));
-      await setTimeout(200);
-    }
-    return failures;
-  })();
-  w.defer(() => (isOn = false));
-  return () => {
-    isOn = false;
-    return calls;
-  };
 }

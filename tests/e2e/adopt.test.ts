@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import * as yaml from "yaml";
-import { finalizer, installDefinition, keepCalling, registerVersion, startVersion } from "./adopt-operator";
+import { finalizer, installDefinition, registerVersion, startVersion } from "./adopt-operator";
 import { startCli } from "./cli-support";
+import { keepCalling } from "./greeter";
 import { until, world } from "./support";
 
 const labels = { app: "greeter" };
@@ -85,7 +86,10 @@ describe("moving in", () => {
     assert.equal(await w.restate.call(`${w.service}/version`), "v0");
     await w.stack.up(program("v0", { rollbackTo: { revision: 2 } }));
     assert.equal(await w.restate.call(`${w.service}/version`), "v1");
-    assert.deepEqual(await stopCalling(), []);
+    assert.deepEqual(
+      (await stopCalling()).filter((answer) => answer.startsWith("error")),
+      [],
+    );
   });
 
   it("takes over from a plain Deployment that was registered by hand, and leaves it its work", async () => {

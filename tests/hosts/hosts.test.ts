@@ -1,6 +1,7 @@
 // What needs Pulumi's language hosts. Run it with `npm run test:hosts`.
 import assert from "node:assert/strict";
-import { assertNothingLeft, greeterConfig, greeterWorld, served } from "../e2e/packaging/greeter";
+import { assertNothingLeft } from "../e2e/greeter";
+import { greeterConfig, greeterWorld, served } from "../e2e/packaging/greeter";
 import type { World } from "../e2e/support";
 import { pulumiIn, scratch } from "./project";
 

@@ -31,8 +31,3 @@ export async function served(w: World, greeting: string) {
   assert.ok(version, `unexpected answer: ${answer}`);
   return version;
 }
-
-export async function assertNothingLeft(w: World) {
-  assert.deepEqual(await w.objects(), {});
-  assert.deepEqual(await w.registrations(), []);
-}
