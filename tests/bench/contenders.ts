@@ -1,4 +1,6 @@
 // The same rollout by this package, by Restate's operator through pulumi-kubernetes, and by bare API calls.
+import * as fs from "node:fs";
+import * as path from "node:path";
 import { once, range } from "es-toolkit";
 import { scan } from "../../provider/restate/scan";
 import { until, world, type TemplateOptions, type World } from "../e2e/support";
@@ -30,6 +32,20 @@ export function ourProgram(deployments: Record<string, any>) {
   return {
     resources: Object.fromEntries(Object.entries(deployments).map(([name, inputs]) => [name, resource(inputs)])),
   };
+}
+
+/** `entry` is the module that the program takes its RestateDeployment from. */
+export function typescriptUp(w: World, entry: string, deployments: Record<string, any>) {
+  return w.stack.up("tests/bench/programs/fleet.ts", { config: { entry, deployments: JSON.stringify(deployments) } });
+}
+
+/** A world whose stack runs `ourProgram` with a plugin that does nothing, which no plugin for Node can beat. */
+export async function floorWorld() {
+  const w = await world();
+  const [plugin] = fs.globSync(`${w.stack.env.PULUMI_HOME}/plugins/*/pulumi-resource-restate`);
+  fs.rmSync(plugin!);
+  fs.symlinkSync(path.join(__dirname, "programs/idle-plugin.js"), plugin!);
+  return w;
 }
 
 export function customResource({ metadata, spec }) {
@@ -99,8 +115,7 @@ export async function bareRollout(w: World, timeline: Timeline, { metadata, spec
   ]);
   const { id } = await w.restate.register(url);
   if (!ledger) return;
-  await w.restate.admin("GET", "/services");
-  await scan((sql) => w.restate.query(sql));
+  await Promise.all([w.restate.admin("GET", "/services"), scan((sql) => w.restate.query(sql))]);
   await w.kube.patch("ConfigMap", name, { data: { id } });
   await Promise.all(
     ["ReplicaSet", "Service"].map((kind) => w.kube.patch(kind, name, { metadata: { annotations: { id } } })),

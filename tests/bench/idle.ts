@@ -4,9 +4,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { mapValues } from "es-toolkit";
 import { root, world, type Stack } from "../e2e/support";
-import { fleet, hasOperator, operatorProgram, ourProgram } from "./contenders";
+import { fleet, floorWorld, hasOperator, operatorProgram, ourProgram } from "./contenders";
 import { compare, timed } from "./measure";
 
 /** A probe every second in a hundred pods would keep the machine busy. */
@@ -40,17 +39,18 @@ export async function peakMemory(stack: Stack) {
 }
 
 export async function nothingToDo(runs: number) {
-  const deployed = async (count: number, program: (deployments: Record<string, any>) => any = ourProgram) => {
-    const w = await world();
+  const deployed = async (count: number, program: (deployments) => any = ourProgram, newWorld = world) => {
+    const w = await newWorld();
     await w.stack.up(program(fleet(w, count, quiet)));
     return w.stack;
   };
   const empty = (await world()).stack;
   await empty.up({});
-  // What Pulumi itself spends on a resource: a Stash holds the same inputs, and needs no plugin.
-  const stashes = await deployed(100, (deployments) => ({
-    resources: mapValues(deployments, (input) => ({ type: "pulumi:index:Stash", properties: { input } })),
-  }));
+  const floor = {
+    1: await deployed(1, ourProgram, floorWorld),
+    20: await deployed(20, ourProgram, floorWorld),
+    100: await deployed(100, ourProgram, floorWorld),
+  };
   const ours = { 1: await deployed(1), 20: await deployed(20), 100: await deployed(100) };
   const operator = (await hasOperator()) && {
     1: await deployed(1, operatorProgram),
@@ -61,7 +61,9 @@ export async function nothingToDo(runs: number) {
       `${operation} with nothing to do`,
       {
         "an empty stack": noChange(empty, operation),
-        "100 resources with no plugin": noChange(stashes, operation),
+        "a plugin that does nothing, 1": noChange(floor[1], operation),
+        "a plugin that does nothing, 20": noChange(floor[20], operation),
+        "a plugin that does nothing, 100": noChange(floor[100], operation),
         "operator, 1": operator && noChange(operator[1], operation),
         "operator, 20": operator && noChange(operator[20], operation),
         "1 deployment": noChange(ours[1], operation),

@@ -3,16 +3,17 @@ import { check } from "../../provider/resource/check";
 import { Provider } from "../../provider/resource/context";
 import { deploy } from "../../provider/resource/deploy";
 import { decodeState, type State } from "../../provider/resource/state";
-import { typescriptEntry } from "../e2e/story";
 import { currentCluster, world, type World } from "../e2e/support";
 import {
   applyCustomResource,
   bareRollout,
   fleet,
+  floorWorld,
   hasOperator,
   newBuild,
   operatorProgram,
   ourProgram,
+  typescriptUp,
   untilPods,
 } from "./contenders";
 import { compare, timed } from "./measure";
@@ -35,17 +36,25 @@ export async function throughPulumi(runs: number) {
     const { w, timeline } = await watchedWorld();
     return async () => (await timeline.overheadOf(() => up(w, fleet(w, 1, newBuild())))) - (await emptyUp[language]());
   };
+  const [floor, dynamicFloor] = [await floorWorld(), await world()];
   await compare(
     "One rollout, less the pod's start and an empty up",
     {
       "an empty up, YAML": emptyUp.yaml,
       "an empty up, TypeScript": emptyUp.typescript,
+      "a plugin that does nothing": async () =>
+        (await timed(() => floor.stack.up(ourProgram(fleet(floor, 1, newBuild()))))) - (await emptyUp.yaml()),
       operator:
         (await hasOperator()) &&
         (await contender("yaml", (w, deployments) => w.stack.up(operatorProgram(deployments)))),
       YAML: await contender("yaml", (w, deployments) => w.stack.up(ourProgram(deployments))),
-      TypeScript: await contender("typescript", (w, { app0 }) => typescriptEntry(w, "plugin").up(app0)),
-      "TypeScript, dynamic": await contender("typescript", (w, { app0 }) => typescriptEntry(w, "dynamic").up(app0)),
+      TypeScript: await contender("typescript", (w, deployments) => typescriptUp(w, "pulumi-restate", deployments)),
+      "a dynamic resource that does nothing": async () =>
+        (await timed(() => typescriptUp(dynamicFloor, "./idle-dynamic.ts", fleet(dynamicFloor, 1, newBuild())))) -
+        (await emptyUp.typescript()),
+      "TypeScript, dynamic": await contender("typescript", (w, deployments) =>
+        typescriptUp(w, "pulumi-restate/dynamic", deployments),
+      ),
     },
     { runs },
   );
@@ -106,7 +115,7 @@ export async function outsidePulumi(runs: number) {
 export async function fleetRollout(runs: number) {
   const count = 20;
   const parallel = { args: ["--parallel=32"] };
-  const [bare, ours, operator] = [await watchedWorld(), await world(), await world()];
+  const [bare, floor, ours, operator] = [await watchedWorld(), await floorWorld(), await world(), await world()];
   // After each timed rollout the old pods go, so that every one starts from 20.
   const contender =
     (w: World, rollout: (deployments) => Promise<unknown>, retire?: (build) => Promise<unknown>) => async () => {
@@ -127,6 +136,8 @@ export async function fleetRollout(runs: number) {
       "bare calls": contender(bare.w, (deployments) =>
         Promise.all(Object.values<any>(deployments).map((inputs) => bareRollout(bare.w, bare.timeline, inputs))),
       ),
+      "Pulumi alone, with a plugin that does nothing": () =>
+        timed(() => floor.stack.up(ourProgram(fleet(floor, count, newBuild())), parallel)),
       operator:
         (await hasOperator()) &&
         contender(operator, (deployments) => operator.stack.up(operatorProgram(deployments), parallel)),

@@ -7,7 +7,7 @@ import { mapValues, range } from "es-toolkit";
 import { installPython } from "../e2e/packaging/python";
 import { Scratch } from "../e2e/packaging/scratch";
 import { nodeImage, world, type World } from "../e2e/support";
-import { customResource, fleet, newBuild, ourProgram } from "./contenders";
+import { customResource, fleet, newBuild, ourProgram, typescriptUp } from "./contenders";
 import { compare, timed, type Contenders } from "./measure";
 import { command } from "./reactions";
 
@@ -26,7 +26,7 @@ const typescript =
   (entry: string): Way =>
   async (w, deployments) =>
   () =>
-    w.stack.up("tests/bench/programs/fleet.ts", { config: { entry, deployments: JSON.stringify(deployments) } });
+    typescriptUp(w, entry, deployments);
 
 const automation =
   (runtime: string, command: () => string[]): Way =>
