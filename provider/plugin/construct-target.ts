@@ -1,5 +1,5 @@
 import type { ConstructRequest } from "@pulumi/pulumi/proto/provider_pb";
-import { isEqual, once, pick } from "es-toolkit";
+import { isEqual, memoize, pick } from "es-toolkit";
 import { type Child, COMPONENT_LABEL } from "../components/child";
 import {
   follower,
@@ -21,6 +21,9 @@ const IDENTIFY_TIMEOUT_MS = 60_000;
 const clusterOf = (settings: Properties): ClusterSettings =>
   pick(settings, ["kubeconfig", "context"]) as ClusterSettings;
 
+/** Components share their connections, and the credentials that an exec plugin may take seconds to give. */
+const sharedCluster = memoize((settings: ClusterSettings) => new Cluster(settings), { getCacheKey: JSON.stringify });
+
 async function kubernetesSettings(request: ConstructRequest, monitor: Monitor): Promise<Properties> {
   const explicit = request.getProvidersMap().get("kubernetes");
   const configured = [...request.getConfigMap().entries()].flatMap(([key, value]): [string, string][] => {
@@ -36,8 +39,6 @@ async function kubernetesSettings(request: ConstructRequest, monitor: Monitor): 
 /** The one cluster to which all of a component's children go, and the providers that take them there. */
 export class Target {
   private readonly following: Package | undefined;
-  private readonly clusters: Cluster[] = [];
-  private readonly cluster = once(() => this.connect(this.following === "restate" ? "kubernetes" : "restate"));
 
   private constructor(
     private readonly request: ConstructRequest,
@@ -110,22 +111,16 @@ export class Target {
   /** Resolves to undefined if our role may not ask, or if a preview finds no cluster yet. */
   async look<T>(ask: (cluster: Cluster) => T | Promise<T>): Promise<T | undefined> {
     try {
-      return await ask(this.cluster());
+      return await ask(this.connect(this.following === "restate" ? "kubernetes" : "restate"));
     } catch (error) {
       if (hasStatus(error, 403) || (error instanceof ClusterUnreachable && this.request.getDryrun())) return undefined;
       throw error;
     }
   }
 
-  close(): void {
-    for (const cluster of this.clusters) cluster.close();
-  }
-
   private connect(name: Package): Cluster {
     const settings = clusterOf(this.settings[name]);
     if (hasUnknown(settings)) throw new ClusterUnreachable("The cluster is not known yet");
-    const cluster = new Cluster(settings);
-    this.clusters.push(cluster);
-    return cluster;
+    return sharedCluster(settings);
   }
 }

@@ -122,12 +122,9 @@ async function registerChildren(
 
 export async function construct(request: ConstructRequest, context: { settings: Marked }): Promise<ConstructResponse> {
   const monitor = new Monitor(request);
-  let target: Target | undefined;
   try {
-    target = await Target.of(request, monitor, context.settings.value);
-    return await constructIn(target, request, monitor);
+    return await constructIn(await Target.of(request, monitor, context.settings.value), request, monitor);
   } finally {
-    target?.close();
     monitor.close();
   }
 }

@@ -1,4 +1,4 @@
-// All that a plugin does not need in order to serve its schema, which is all that Pulumi YAML starts one of its two for.
+// All that a plugin does not need in order to serve its schema, which is all that Pulumi YAML may start one for.
 export { Provider } from "../resource/context";
 export { checkConfig, diffConfig, settingsIn } from "./configuration";
 export { Engine } from "./engine";

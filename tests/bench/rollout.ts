@@ -129,13 +129,18 @@ export async function fleetRollout(runs: number) {
       await untilPods(w, count);
       return time;
     };
+  const byBareCalls = (safely: boolean) =>
+    contender(bare.w, (deployments) =>
+      Promise.all(
+        Object.values<any>(deployments).map((inputs) => bareRollout(bare.w, bare.timeline, inputs, { safely })),
+      ),
+    );
   const byUs = (deployments) => ours.stack.up(ourProgram(deployments), parallel);
   await compare(
     `Rollout of ${count} deployments`,
     {
-      "bare calls": contender(bare.w, (deployments) =>
-        Promise.all(Object.values<any>(deployments).map((inputs) => bareRollout(bare.w, bare.timeline, inputs))),
-      ),
+      "bare calls": byBareCalls(false),
+      "bare calls that keep the promises": byBareCalls(true),
       "Pulumi alone, with a plugin that does nothing": () =>
         timed(() => floor.stack.up(ourProgram(fleet(floor, count, newBuild())), parallel)),
       operator:
