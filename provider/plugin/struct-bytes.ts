@@ -29,13 +29,18 @@ function eachField(reader: BinaryReader, read: (field: number) => void): void {
   });
 }
 
+/** The engine sends keys in a random order, which must not reach a list that is made from them, and so the hash. */
+function inKeyOrder(entries: [string, unknown][]): Record<string, unknown> {
+  return Object.fromEntries(entries.sort(([one], [other]) => (one < other ? -1 : 1)));
+}
+
 function readValue(reader: BinaryReader): unknown {
   let value: unknown = null;
   eachField(reader, (field) => {
     if (field === VALUE.string) value = reader.readString();
     else if (field === VALUE.number) value = reader.readDouble();
     else if (field === VALUE.boolean) value = reader.readBool();
-    else if (field === VALUE.struct) value = Object.fromEntries(readItems(reader, readEntry));
+    else if (field === VALUE.struct) value = inKeyOrder(readItems(reader, readEntry));
     else if (field === VALUE.list) value = readItems(reader, readValue);
     else reader.skipField();
   });
@@ -61,7 +66,7 @@ export function decodeStruct(struct: Struct | undefined): Record<string, unknown
   const reader = new BinaryReader(struct && bytesOf.get(struct));
   const entries = [];
   while (reader.nextField()) entries.push(readEntry(reader));
-  return Object.fromEntries(entries);
+  return inKeyOrder(entries);
 }
 
 function writeValue(writer: BinaryWriter, field: number, value: unknown): void {

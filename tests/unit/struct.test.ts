@@ -34,10 +34,17 @@ describe("properties on the wire", () => {
       values.map((value) => encode(value)),
     );
     assert.deepEqual(decoded, values);
+    const ours = values.map((value) => decode(encode(value)).value);
+    assert.equal(JSON.stringify(ours), JSON.stringify(decoded), "the keys come in another order");
     assert.deepEqual(
       encoded.map((text) => decode(Buffer.from(text, "base64")).value),
       values,
     );
+  });
+
+  it("come in one order, whatever the order in which they were sent", () => {
+    const { value, secrets } = decode(encode({ b: { z: 1, Z: 2, y: 3 }, a: 4 }, [["b", "z"], ["a"]]));
+    assert.equal(JSON.stringify([value, secrets]), '[{"a":4,"b":{"Z":2,"y":3,"z":1}},[["a"],["b","z"]]]');
   });
 
   it("keep secrets, and keys that JavaScript's objects have already", () => {
