@@ -113,6 +113,8 @@ export function destroy(call: Call, request: { id: string; state: Marked }): Pro
       if (state.identity.ownerUid === undefined)
         throw new NotOurs("it was imported from the operator, and never adopted");
       await remove(discreet, parseId(request.id), state);
+      // The status line stays on the screen after the run.
+      reporter.status("no version is left");
     } catch (error) {
       const cause = causesOf(error).at(-1);
       if (cause instanceof NotOurs) {

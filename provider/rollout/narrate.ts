@@ -42,7 +42,7 @@ export function narrateStep(reporter: Reporter, { observation, plan }: Look, ste
     if (entry.deploymentId && was?.deploymentId && entry.deploymentId !== was.deploymentId) {
       const list = `restate invocations list --deployment ${was.deploymentId}`;
       reporter.warn(
-        `${entry.name} had lost its registration, and has a new one. Restate cannot run what was pinned to the old: see \`${list}\`, and resume it on ${entry.deploymentId}`,
+        `${entry.name} had lost its registration, and has a new one. Restate cannot run what was pinned to the old: see \`${list}\`, and move each with \`restate invocations resume ID --deployment ${entry.deploymentId}\``,
       );
     }
   }

@@ -16,6 +16,7 @@ describe("destroy", () => {
 
     const { output } = await w.stack.destroy({ fails: true });
     assert.match(output, /3 invocations left \(1 inboxed, 1 scheduled, 1 suspended/);
+    assert.ok(output.includes(`restate invocations list --service ${cart},${w.service}\``), output);
     assert.match(output, /PULUMI_RESTATE_FORCE_DELETE=true/);
     assert.deepEqual(await w.objects(), before);
     assert.equal(await served(w), "v1");
@@ -30,6 +31,7 @@ describe("destroy", () => {
     await shows("1 invocation left");
     await w.restate.kill(scheduled);
     assert.equal((await destroy.done).code, 0, destroy.output);
+    assert.match(statusLines(await destroy.done).at(-1)!, /no version is left/);
     await assertNothingLeft(w);
   });
 

@@ -72,6 +72,16 @@ describe("drift", () => {
     assert.deepEqual((await w.stack.preview()).changes, {});
     assert.deepEqual(await finish(w, work), { began: "v1", finished: "v1" });
   });
+
+  it("keeps a draining version whose registration is lost, and says that its work has to be moved", async () => {
+    await suspendedWork(w);
+    await w.stack.up(w.program({ version: "v3" }));
+    const held = () => versionsOf(w).find(({ name }) => name === latest.name);
+    await w.restate.deregister(held().deploymentId);
+    await w.stack.refresh();
+    assert.deepEqual([held().phase, held().replicas], ["draining", 1]);
+    assert.match(held().heldBy.message, /registration is gone.* resume ID --deployment latest/);
+  });
 });
 
 describe("lost state and lost connections", () => {

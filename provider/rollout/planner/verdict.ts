@@ -3,7 +3,7 @@ import { ANNOTATIONS } from "../../spec/names";
 import type { Hold } from "../../spec/outputs";
 import { entryOf, type VersionEntry } from "../ledger";
 import type { Verdict } from "../model";
-import { hasPods, knows, restateOf, routedTo, type Situation, timestamp, workOf } from "./situation";
+import { hasPods, knows, registrationOf, restateOf, routedTo, type Situation, timestamp, workOf } from "./situation";
 import { countOf, describeStates, describeWork, isConfirmed, workNeeding } from "./work";
 
 const held = (reason: Hold["reason"], message: string): Verdict => ({ hold: { reason, message } });
@@ -88,7 +88,10 @@ function judgeWork(situation: Situation, entry: VersionEntry, isLeaving: boolean
         "Restate's answer lacks our latest deployment, so it is not believed. If that was deleted, run pulumi up",
     );
   }
-  if (work.length > 0) return { ...held("UnfinishedInvocations", describeWork(work, deploymentId)), unfinished };
+  if (work.length > 0) {
+    const isRegistered = registrationOf(situation, entry) !== undefined;
+    return { ...held("UnfinishedInvocations", describeWork(work, deploymentId, { isRegistered })), unfinished };
+  }
 
   const removal = removalTime(situation, entry);
   const removeAt = timestamp(Math.max(removal, observation.now));

@@ -50,13 +50,19 @@ export function describeStates(groups: WorkGroup[]): string {
   return `${states.sort().join(", ")}; such as ${examples.join(", ")}`;
 }
 
-export function describeWork(groups: WorkGroup[], deploymentId: string): string {
+function wayOutFor(groups: WorkGroup[], isRegistered: boolean): string {
+  if (!isRegistered)
+    return "Its registration is gone, so they cannot go on here. Cancel each, or move it with `restate invocations resume ID --deployment latest`";
   const paused = groups.find(({ status }) => status === "paused")?.examples[0];
-  const wayOut = paused
+  return paused
     ? `A paused one waits for you: \`restate invocations resume ${paused}\`, or cancel it`
     : "Let them finish, or end one with `restate invocations cancel ID`";
+}
+
+export function describeWork(groups: WorkGroup[], deploymentId: string, { isRegistered = true } = {}): string {
+  // A call that has not begun belongs to no deployment yet.
   const filter = groups.some((group) => group.service && !group.deploymentId)
-    ? "--all"
+    ? `--service ${[...new Set(groups.flatMap(({ service }) => service ?? []))].sort().join(",")}`
     : `--deployment ${deploymentId}`;
-  return `${plural(countOf(groups), "invocation")} left (${describeStates(groups)}). List them with \`restate invocations list ${filter}\`. ${wayOut}`;
+  return `${plural(countOf(groups), "invocation")} left (${describeStates(groups)}). List them with \`restate invocations list ${filter}\`. ${wayOutFor(groups, isRegistered)}`;
 }
