@@ -11,9 +11,6 @@ import type { Observation, Step } from "./model";
 import type { Observer } from "./observer";
 import { describeObject } from "./planner/converge";
 
-/** What kube-proxy needs for a pod that is ready as soon as it has an address. A call that races it stalls for 1 s. */
-const ROUTE_LAG_MS = 150;
-
 /** A step that did not happen. The next plan asks for it again, unless trying cannot help. */
 export class StepFailed extends Error {
   constructor(
@@ -89,7 +86,7 @@ async function change({ observer }: Context, target: string, call: (admin: Admin
 }
 
 async function inspect({ observer, signal }: Context, step: Extract<Step, { kind: "inspect" }>): Promise<void> {
-  const routedIn = observer.firstEndpointAt(step.version ?? "") + ROUTE_LAG_MS - performance.now();
+  const routedIn = observer.routes.remainingMs(step.version ?? "");
   if (routedIn > 0) await sleep(routedIn, undefined, { signal });
   const services = await observer.adminOf(step.target)?.discover(step.endpoint, signal);
   if (services) observer.memory.discovery = { version: step.version ?? "", services };

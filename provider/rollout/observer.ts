@@ -1,5 +1,5 @@
 import { unlessAborted } from "../kubernetes/http";
-import { endpointsOf, type EndpointSlice, type Kind, type KubeObject, type Pod, typeOf } from "../kubernetes/objects";
+import { type EndpointSlice, type Kind, type KubeObject, type Pod, typeOf } from "../kubernetes/objects";
 import type { Store } from "../kubernetes/store";
 import type { Admin } from "../restate/admin";
 import { keyOf, type Target } from "../restate/target";
@@ -7,6 +7,7 @@ import { type Holdings, readHoldings, USUAL_KINDS } from "./holdings";
 import { type DeploymentId, entryOf, isRunning } from "./ledger";
 import { emptyMemory, type Goal, type Observation, type Plan, type RestateView, type Verdict } from "./model";
 import { plan } from "./planner/plan";
+import { RouteClock } from "./route-clock";
 import type { Session } from "./session";
 
 /** How old Restate's answers may be, unless something is known to have changed since. */
@@ -60,12 +61,12 @@ export async function readAhead(session: Session, id: DeploymentId, target?: Tar
 /** One deployment, seen with one goal in mind. Looking never writes. */
 export class Observer {
   readonly memory = emptyMemory();
+  readonly routes = new RouteClock();
   private admins = new Map<string, Admin>();
   private scans?: Set<string>;
   private changedRestateAt = -Infinity;
   private ownLedgerVersion?: string;
   private isEager = true;
-  private unrouted?: { version: string; until?: number };
   private wake?: () => void;
   private hasChanged = false;
   private unsubscribe?: (() => void)[];
@@ -106,11 +107,6 @@ export class Observer {
   /** The next look will want to know of the work there, and may as well ask for it beside the catalog. */
   expectScan(target: string): void {
     this.scans?.add(target);
-  }
-
-  /** When the version's Service got its first endpoint, if this run saw that happen. */
-  firstEndpointAt(version: string): number {
-    return this.unrouted?.version === version ? (this.unrouted.until ?? performance.now()) : -Infinity;
   }
 
   /** Listens for changes until `stop`, so that `nextChange` can tell when to look again. */
@@ -166,17 +162,12 @@ export class Observer {
     ]);
     this.guard?.(holdings);
     this.scans ??= likelyScans(holdings);
-    this.noteEndpoints(holdings.stored?.ledger.wanted ?? "", endpoints);
+    this.routes.note(holdings.stored?.ledger.wanted ?? "", endpoints);
     this.admins = new Map([...this.targetsOf(holdings)].map(([key, target]) => [key, session.admin(target)]));
     const views = await Promise.all(
       [...this.admins].map(async ([key, admin]) => [key, await this.ask(key, admin, holdings)] as const),
     );
     return { ...holdings, id, now: session.cluster.now(), pods, endpoints, restate: new Map(views) };
-  }
-
-  private noteEndpoints(version: string, slices: EndpointSlice[]): void {
-    if (endpointsOf(slices, version).length === 0) this.unrouted = { version };
-    else if (this.unrouted) this.unrouted.until ??= performance.now();
   }
 
   /** For each Restate that a running version uses, the newest credentials that we have. */
