@@ -54,11 +54,17 @@ function planUpkeep(start: Situation): Outcome {
   return { ...progress, ledger, verdicts, steps };
 }
 
-/** No new version starts, and nothing is written for it, while its Restate cannot be asked. */
+/**
+ * Nothing is written for another version while its Restate cannot be asked. Nor is the latest stopped beside a
+ * candidate: a run that died may have registered that, and `replicas: 0` is no word about a superseded version.
+ */
 function blockedBy(situation: Situation, ledger: Ledger): Plan["wait"] {
+  const before = situation.ledger;
   const wanted = rolloutOf({ ...situation, ledger })?.wanted;
-  const isStarting = wanted?.phase === "candidate" && ledger.turn !== situation.ledger.turn;
-  const outage = isStarting ? restateOf(situation, wanted).outage : undefined;
+  const mayStopSuperseded =
+    ledger.policy.replicas === 0 && before.policy.replicas > 0 && before.wanted !== before.latest;
+  const outage =
+    wanted && (ledger.turn !== before.turn || mayStopSuperseded) ? restateOf(situation, wanted).outage : undefined;
   return outage && outageWait(outage);
 }
 

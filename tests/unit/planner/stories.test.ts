@@ -152,6 +152,16 @@ describe("the planner, in told stories", () => {
     assert.deepEqual(versions(), ["one draining 1", "two latest 1", "three failed 0"]);
   });
 
+  for (const image of ["one", "two"] as const) {
+    it(`stops no superseded version for replicas: 0 while Restate is silent about a promotion (${image})`, () => {
+      const { play, world, serving } = story();
+      play(up("one"), work, { ...up("two"), stall: 6 });
+      assert.deepEqual([serving(), world.ledger.latest], ["two", world.ledger.versions[0].name]);
+      play({ answers: "down" }, up(image, { replicas: 0 }));
+      assert.equal(world.cluster.sizeOf(world.ledger.versions[0].name), 1);
+    });
+  }
+
   it("leaves it to up to stop pods for replicas: 0", () => {
     const { play, versions } = story();
     play(
