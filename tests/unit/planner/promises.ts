@@ -80,8 +80,8 @@ function isOnUsersWord(writer: Writer, { server, invocation, stopped }: Harm): b
   // An up that is refused at once leaves the last word standing.
   if (program.replicas === 0 || (!writer.hasBegun && world.words.has("replicas 0")))
     return stopped === world.promoted?.version || !isPlain(world);
-  const holdsIt = ({ id, deploymentId }: Invocation) =>
-    id <= arrivalsSeen && server.byId(deploymentId)?.version === stopped;
+  const holdsIt = ({ id, begunAt = id, deploymentId }: Invocation) =>
+    begunAt <= arrivalsSeen && server.byId(deploymentId)?.version === stopped;
   return program.strategy === "recreate" && !server.invocations.some(holdsIt);
 }
 

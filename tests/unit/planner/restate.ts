@@ -10,6 +10,8 @@ export interface Deployment extends Registration {
 
 export interface Invocation {
   id: number;
+  /** Counted as `id` is, for a call that began later than it arrived. */
+  begunAt?: number;
   service: string;
   handler: string;
   /** `waiting` has no pod to run on yet. An `attempt` runs and has not journaled, so it has no pin. */

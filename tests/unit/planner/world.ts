@@ -82,7 +82,8 @@ export class World {
   advanceWork() {
     for (const server of this.servers) {
       server.invocations = server.invocations.flatMap((invocation): Invocation[] => {
-        if (!invocation.deploymentId) return [this.begun(server, invocation, "attempt")];
+        if (!invocation.deploymentId)
+          return [{ ...this.begun(server, invocation, "attempt"), begunAt: ++this.arrivals }];
         if (!this.runs(server.byId(invocation.deploymentId))) return [invocation];
         return invocation.state === "attempt" ? [{ ...invocation, state: "suspended" }] : [];
       });
