@@ -11,8 +11,8 @@ import { compare, timed } from "./measure";
 /** A probe every second in a hundred pods would keep the machine busy. */
 export const quiet = { container: { readinessProbe: undefined } };
 
-export function noChange(stack: Stack, operation: "up" | "preview" = "up") {
-  return () => timed(async () => assert.deepEqual((await stack[operation]()).changes, {}));
+export function noChange(stack: Stack, operation: "up" | "preview" = "up", env = {}) {
+  return () => timed(async () => assert.deepEqual((await stack[operation](undefined, { env })).changes, {}));
 }
 
 /** The plugin's peak resident memory in MB, read from /proc until it ends. */
@@ -64,6 +64,8 @@ export async function nothingToDo(runs: number) {
         "a plugin that does nothing, 1": noChange(floor[1], operation),
         "a plugin that does nothing, 20": noChange(floor[20], operation),
         "a plugin that does nothing, 100": noChange(floor[100], operation),
+        "the same with one request, 1": noChange(floor[1], operation, { LOOKS: "true" }),
+        "the same with one request, 20": noChange(floor[20], operation, { LOOKS: "true" }),
         "operator, 1": operator && noChange(operator[1], operation),
         "operator, 20": operator && noChange(operator[20], operation),
         "1 deployment": noChange(ours[1], operation),

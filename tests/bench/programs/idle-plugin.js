@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // The least that any plugin written for Node can cost: it has this package's schema, loads no library, looks at
-// nothing, and answers each call with the bytes that it was sent.
+// nothing, and answers each call with the bytes that it was sent. With LOOKS set, it also asks the cluster one question.
 const { readFileSync } = require("node:fs");
 const { createServer } = require("node:http2");
 const { join } = require("node:path");
@@ -21,6 +21,15 @@ function fieldOf(message, wanted) {
   return Buffer.of();
 }
 
+let answered;
+function look() {
+  const { clusters, users } = JSON.parse(readFileSync(process.env.KUBECONFIG, "utf8"));
+  const [{ cluster }, { user }] = [clusters[0], users[0]];
+  const data = [cluster["certificate-authority-data"], user["client-certificate-data"], user["client-key-data"]];
+  const [ca, cert, key] = data.map((text) => text && Buffer.from(text, "base64"));
+  return new Promise((resolve) => require("node:https").get(`${cluster.server}/version`, { ca, cert, key }, resolve));
+}
+
 // The numbers are those of Pulumi's provider.proto.
 const answers = {
   GetPluginInfo: () => field(1, Buffer.from(require("../../../package.json").version)),
@@ -29,7 +38,7 @@ const answers = {
   Configure: () => Buffer.of(1 << 3, 1, 2 << 3, 1),
   Check: (request) => field(1, fieldOf(request, 3)),
   // "Unknown", on which the engine compares the inputs itself.
-  Diff: () => Buffer.of(),
+  Diff: async () => (process.env.LOOKS && (await (answered ??= look())), Buffer.of()),
   DiffConfig: () => Buffer.of(),
   Create: (request) => Buffer.concat([field(1, Buffer.from("id")), field(2, fieldOf(request, 2))]),
   Update: (request) => field(1, fieldOf(request, 4)),
@@ -41,8 +50,8 @@ const UNIMPLEMENTED = 12;
 const server = createServer().on("stream", (stream, headers) => {
   const chunks = [];
   stream.on("data", (chunk) => chunks.push(chunk));
-  stream.on("end", () => {
-    const answer = answers[headers[":path"].split("/").at(-1)]?.(Buffer.concat(chunks).subarray(5));
+  stream.on("end", async () => {
+    const answer = await answers[headers[":path"].split("/").at(-1)]?.(Buffer.concat(chunks).subarray(5));
     const frame = Buffer.alloc(5);
     frame.writeUInt32BE(answer?.length ?? 0, 1);
     stream.respond({ ":status": 200, "content-type": "application/grpc" }, { waitForTrailers: true });
