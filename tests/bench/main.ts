@@ -19,7 +19,7 @@ const ROWS: Record<string, [(runs: number) => Promise<void>, number]> = {
   core: [outsidePulumi, 11],
   retirement: [retirement, 5],
   failure: [badRollout, 5],
-  fleet: [fleetRollout, 3],
+  fleet: [fleetRollout, 5],
   idle: [nothingToDo, 7],
   sizes: [sizes, 3],
   ways: [ways, 3],

@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import { check } from "../../provider/resource/check";
 import { Provider } from "../../provider/resource/context";
@@ -129,20 +132,26 @@ export async function fleetRollout(runs: number) {
       await untilPods(w, count);
       return time;
     };
-  const byBareCalls = (safely: boolean) =>
-    contender(bare.w, (deployments) =>
-      Promise.all(
-        Object.values<any>(deployments).map((inputs) => bareRollout(bare.w, bare.timeline, inputs, { safely })),
-      ),
-    );
+  const floorTimeline = await Timeline.of(floor);
+  const byBareCalls = (deployments) =>
+    Promise.all(Object.values<any>(deployments).map((inputs) => bareRollout(bare.w, bare.timeline, inputs)));
+  // The engine decides when each rollout starts, as it does for any provider.
+  const byIdlePlugin = async (deployments) => {
+    const waiting = Object.values<any>(deployments);
+    const worker = createServer(async (_, response) => {
+      await bareRollout(floor, floorTimeline, waiting.shift(), { safely: true });
+      response.end();
+    });
+    await once(worker.listen(0, "127.0.0.1"), "listening");
+    const env = { WORKER: `http://127.0.0.1:${(worker.address() as AddressInfo).port}` };
+    await floor.stack.up(ourProgram(deployments), { ...parallel, env }).finally(() => worker.close());
+  };
   const byUs = (deployments) => ours.stack.up(ourProgram(deployments), parallel);
   await compare(
     `Rollout of ${count} deployments`,
     {
-      "bare calls": byBareCalls(false),
-      "bare calls that keep the promises": byBareCalls(true),
-      "Pulumi alone, with a plugin that does nothing": () =>
-        timed(() => floor.stack.up(ourProgram(fleet(floor, count, newBuild())), parallel)),
+      "bare calls": contender(bare.w, byBareCalls),
+      "bare calls that keep the promises, started by Pulumi": contender(floor, byIdlePlugin),
       operator:
         (await hasOperator()) &&
         contender(operator, (deployments) => operator.stack.up(operatorProgram(deployments), parallel)),

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 // The least that any plugin written for Node can cost: it has this package's schema, loads no library, looks at
-// nothing, and answers each call with the bytes that it was sent. With LOOKS set, it also asks the cluster one question.
+// nothing, and answers each call with the bytes that it was sent. With LOOKS set, it also asks the cluster one
+// question. With WORKER set, each create and update waits for an answer from that URL.
 const { readFileSync } = require("node:fs");
 const { createServer } = require("node:http2");
 const { join } = require("node:path");
@@ -30,6 +31,9 @@ function look() {
   return new Promise((resolve) => require("node:https").get(`${cluster.server}/version`, { ca, cert, key }, resolve));
 }
 
+const work = () =>
+  process.env.WORKER && new Promise((resolve) => require("node:http").get(process.env.WORKER, resolve));
+
 // The numbers are those of Pulumi's provider.proto.
 const answers = {
   GetPluginInfo: () => field(1, Buffer.from(require("../../../package.json").version)),
@@ -40,8 +44,11 @@ const answers = {
   // "Unknown", on which the engine compares the inputs itself.
   Diff: async () => (process.env.LOOKS && (await (answered ??= look())), Buffer.of()),
   DiffConfig: () => Buffer.of(),
-  Create: (request) => Buffer.concat([field(1, Buffer.from("id")), field(2, fieldOf(request, 2))]),
-  Update: (request) => field(1, fieldOf(request, 4)),
+  Create: async (request) => (
+    await work(),
+    Buffer.concat([field(1, Buffer.from("id")), field(2, fieldOf(request, 2))])
+  ),
+  Update: async (request) => (await work(), field(1, fieldOf(request, 4))),
   Delete: () => Buffer.of(),
   Cancel: () => Buffer.of(),
 };
