@@ -7,7 +7,7 @@ import schema from "../provider/schema.json";
 const root = resolve(__dirname, "..");
 
 /**
- * The Kubernetes client reads kubeconfigs and opens WebSockets for us, and nothing more. Its generated API classes and
+ * The Kubernetes client reads kubeconfigs for us, and nothing more. Its generated API classes and
  * their HTTP library would triple the bundle. gRPC parses .proto files only for its own diagnostics, which are off.
  */
 const UNUSED = /^(undici|\.\/gen\/index\.js|\.\/middleware\.js|@grpc\/proto-loader)$/;

@@ -44,7 +44,8 @@ export async function nothingToDo(runs: number) {
     await w.stack.up(program(fleet(w, count, quiet)));
     return w.stack;
   };
-  const empty = (await world()).stack;
+  const { stack: empty, restate } = await world();
+  const LOOKS = `${await restate.kube.path("Pod", "restate-0")}/portforward?ports=9070`;
   await empty.up({});
   const floor = {
     1: await deployed(1, ourProgram, floorWorld),
@@ -64,8 +65,8 @@ export async function nothingToDo(runs: number) {
         "a plugin that does nothing, 1": noChange(floor[1], operation),
         "a plugin that does nothing, 20": noChange(floor[20], operation),
         "a plugin that does nothing, 100": noChange(floor[100], operation),
-        "the same with one request, 1": noChange(floor[1], operation, { LOOKS: "true" }),
-        "the same with one request, 20": noChange(floor[20], operation, { LOOKS: "true" }),
+        "the same, asking the cluster and Restate once, 1": noChange(floor[1], operation, { LOOKS }),
+        "the same, asking the cluster and Restate once, 20": noChange(floor[20], operation, { LOOKS }),
         "operator, 1": operator && noChange(operator[1], operation),
         "operator, 20": operator && noChange(operator[20], operation),
         "1 deployment": noChange(ours[1], operation),

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
-// The least that any plugin written for Node can cost: it has this package's schema, loads no library, looks at
-// nothing, and answers each call with the bytes that it was sent. With LOOKS set, it also asks the cluster one
-// question. With WORKER set, each create and update waits for an answer from that URL.
+// The least that any plugin written for Node can cost: it has this package's schema, loads no library, and answers each
+// call with the bytes that it was sent. With LOOKS as the path of a port-forward, it also asks the cluster and Restate one
+// question each, once in a run. With WORKER set, each create and update waits for an answer from that URL.
+const { once } = require("node:events");
 const { readFileSync } = require("node:fs");
 const { createServer } = require("node:http2");
 const { join } = require("node:path");
@@ -28,7 +29,22 @@ function look() {
   const [{ cluster }, { user }] = [clusters[0], users[0]];
   const data = [cluster["certificate-authority-data"], user["client-certificate-data"], user["client-key-data"]];
   const [ca, cert, key] = data.map((text) => text && Buffer.from(text, "base64"));
-  return new Promise((resolve) => require("node:https").get(`${cluster.server}/version`, { ca, cert, key }, resolve));
+  const get = (path, headers) => require("node:https").get(cluster.server + path, { ca, cert, key, headers });
+  const askRestate = async () => {
+    const upgrade = { connection: "Upgrade", upgrade: "websocket", "sec-websocket-version": 13 };
+    const headers = {
+      ...upgrade,
+      "sec-websocket-key": btoa("0".repeat(16)),
+      "sec-websocket-protocol": "v4.channel.k8s.io",
+    };
+    const [, socket] = await once(get(process.env.LOOKS, headers), "upgrade");
+    const text = "\0GET /v3/services HTTP/1.1\r\nhost: restate\r\n\r\n";
+    // One binary frame, with a mask that changes nothing.
+    socket.write(Buffer.concat([Buffer.of(0x82, 0x80 | text.length, 0, 0, 0, 0), Buffer.from(text)]));
+    for await (const chunk of socket) if (chunk.includes("200 OK")) return;
+    throw new Error("Restate gave no answer");
+  };
+  return Promise.all([askRestate(), once(get("/version"), "response")]);
 }
 
 const work = () =>
