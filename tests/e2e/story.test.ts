@@ -30,7 +30,7 @@ describe("a RestateDeployment", () => {
     );
     assert.equal(await served(w), "v1");
     assert.ok(statusLines(first).some((line) => line.includes("0/1 pods available")));
-    assert.ok(statusLines(first).some((line) => line.includes("registering")));
+    assert.match(statusLines(first).at(-1)!, /shop-\w+ is the latest version/);
 
     const { latest, versions, status } = outputs(w);
     const hash = latest.name.slice("shop-".length);
