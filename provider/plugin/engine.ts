@@ -4,7 +4,7 @@ import { LogRequest, LogSeverity } from "@pulumi/pulumi/proto/engine_pb";
 import { throttle } from "es-toolkit";
 import type { Reporter } from "../rollout/narrate";
 
-/** A status that another replaces within this time is never sent. Nobody could read it, and the engine is busy. */
+/** Only the last status of each such period is sent. Nobody could read the others, and the engine is busy. */
 const STATUS_DELAY_MS = 100;
 
 /** The engine's log, which shows messages beside the resource that they are about. */

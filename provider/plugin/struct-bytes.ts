@@ -1,8 +1,8 @@
 import { BinaryReader, BinaryWriter } from "google-protobuf";
 import { Struct } from "google-protobuf/google/protobuf/struct_pb";
 
-// The library makes three message objects for each JSON value, which takes a third of a plugin's time with a fleet, and
-// the engine sends Structs that nobody reads. So a Struct only keeps its bytes, and these go straight to and from JSON.
+// The library makes message objects for each JSON value, which is slow with a fleet, and the engine sends Structs that
+// nobody reads. So a Struct only keeps its bytes, and these go straight to and from JSON.
 
 const bytesOf = new WeakMap<Struct, Uint8Array>();
 
