@@ -39,7 +39,7 @@ async function write({ observer, observation, signal }: Context, { kind, object,
     if (kind === "delete") await cluster.delete(object, { signal }).then(() => store.forget(object));
     else {
       const written = await cluster[kind](object, { signal });
-      if (isLedger(written)) observer.noteOwnLedger(written);
+      if (isLedger(written)) observer.inquiry.noteOwnLedger(written);
       store.put(written);
     }
   } catch (error) {
@@ -81,7 +81,7 @@ async function change({ observer }: Context, target: string, call: (admin: Admin
     if (admin) await call(admin);
   } finally {
     // Also after an error: the request may have gone through, and only its reply been lost.
-    observer.noteRestateChange();
+    observer.inquiry.noteRestateChange();
   }
 }
 
@@ -112,7 +112,6 @@ function carryOut(context: Context, step: Step): Promise<void> {
     case "inspect":
       return inspect(context, step);
     case "register":
-      if ((observation.stored?.ledger.latest ?? step.version) !== step.version) observer.expectScan(step.target);
       return change(context, step.target, async (admin) => {
         // Registering resets visibility, and not even Ctrl-C may leave a private service public.
         const mayStop = step.visibility.every(([, isPublic]) => isPublic);

@@ -1,15 +1,8 @@
-import { decodeLedger, type StoredLedger } from "../../../provider/rollout/ledger";
+import { decodeLedger } from "../../../provider/rollout/ledger";
 import { ledgerName } from "../../../provider/spec/names";
 import { Cluster } from "./cluster";
 import { ID, type Program, type Settings } from "./programs";
 import { type Invocation, Restate } from "./restate";
-
-const ledgers = new WeakMap<object, StoredLedger>();
-
-export function decoded(object): StoredLedger {
-  if (!ledgers.has(object)) ledgers.set(object, decodeLedger(object));
-  return ledgers.get(object)!;
-}
 
 /** The truth: what is there, and what has happened. The planner sees it only through a `Writer`. */
 export class World {
@@ -50,7 +43,7 @@ export class World {
 
   get ledger() {
     const object = this.cluster.get("ConfigMap", ledgerName(ID.name));
-    return object && decoded(object).ledger;
+    return object && decodeLedger(object).ledger;
   }
 
   tick(milliseconds: number) {

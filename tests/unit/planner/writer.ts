@@ -86,11 +86,8 @@ export class Writer {
 
   private informedPlan(): Plan {
     for (;;) {
-      const { scanned } = this.view;
       const planned = this.planner(this.goal, (this.observation = this.view.observe()), this.memory);
-      const isInformed = [...planned.scans].every((target) => scanned.has(target));
-      this.view.scanned = isInformed ? planned.scans : new Set([...scanned, ...planned.scans]);
-      if (isInformed) return planned;
+      if (this.view.inquiry.review(planned)) return planned;
     }
   }
 
@@ -147,7 +144,7 @@ export class Writer {
         : step;
     this.view.catchUp(object.kind);
     if (cluster.write(verb, object)) {
-      if (step.kind === "saveLedger") this.view.noteOwnLedger(cluster.get(object.kind, object.metadata.name));
+      if (step.kind === "saveLedger") this.view.inquiry.noteOwnLedger(cluster.get(object.kind, object.metadata.name));
       return;
     }
     this.say("meets a conflict");
@@ -163,7 +160,7 @@ export class Writer {
     const server = this.serverOf(step.target);
     const image = step.version && world.cluster.imageAt(step.version);
     const declared = image ? IMAGES[image] : undefined;
-    if (step.kind !== "inspect") this.view.noteRestateChange();
+    if (step.kind !== "inspect") this.view.inquiry.noteRestateChange();
     if (server.isDown || ("endpoint" in step && !declared)) return this.wait(`cannot ${step.summary}`);
     switch (step.kind) {
       case "inspect": {
