@@ -5,9 +5,9 @@ import { Observer } from "../rollout/observer";
 import { DRIFTED } from "../rollout/outputs";
 import { isDraining } from "../rollout/run";
 import { type Marked, UNKNOWN, valueAt } from "../spec/values";
-import { type Change, changesBetween } from "./changes";
+import type { Change } from "./changes";
 import { type Call, discreetly } from "./context";
-import { type Intent, setsReplicas, upGoal } from "./goal";
+import { changesOf, type Intent, setsReplicas, upGoal } from "./goal";
 import { findHoldings, ownerGuard } from "./ownership";
 import { decodeState, parseId, type State } from "./state";
 
@@ -66,7 +66,8 @@ export function diff(call: Call, request: DiffRequest): Promise<DiffResponse> {
   return discreetly(call, [request.inputs, request.state], async (discreet) => {
     const id = parseId(request.id);
     const state = decodeState(request.state);
-    const changes = changesBetween(state.inputs, request.inputs);
+    const intent = { ...request, state };
+    const changes = changesOf(intent);
     // Never for an unknown: the engine may delete first what answers "replace".
     const replaces = (["name", "namespace"] as const).filter(
       (field) => ![id[field], UNKNOWN].includes(valueAt(request.inputs.value, ["metadata", field]) as string),
@@ -76,7 +77,6 @@ export function diff(call: Call, request: DiffRequest): Promise<DiffResponse> {
         call.urn,
         state.outputs.versions.flatMap(({ deploymentId }) => deploymentId ?? []),
       );
-    const intent = { ...request, state };
     return {
       changes,
       replaces,

@@ -8,9 +8,8 @@ import { InvalidInputs, type Problem } from "../spec/problems";
 import { redact, secretTexts } from "../spec/secrets";
 import { parseInputs } from "../spec/validate";
 import { hasUnknown, mapChildren, type Marked, type Properties, UNKNOWN, valueAt } from "../spec/values";
-import { changesBetween } from "./changes";
 import type { Call } from "./context";
-import type { Intent } from "./goal";
+import { changesOf, type Intent } from "./goal";
 
 /** An object to try, and the input that its `spec` comes from. */
 type Trial = [object: KubeObject, property: string];
@@ -112,7 +111,7 @@ export async function askApiServer({ provider, reporter, signal }: Call, inputs:
 }
 
 /** Check has done this for a resource that has no state yet. */
-export async function requireValidChange(call: Call, { inputs, state }: Intent): Promise<void> {
-  const problems = state && changesBetween(state.inputs, inputs).length > 0 ? await askApiServer(call, inputs) : [];
+export async function requireValidChange(call: Call, intent: Intent): Promise<void> {
+  const problems = changesOf(intent).length > 0 ? await askApiServer(call, intent.inputs) : [];
   if (problems.length > 0) throw new InvalidInputs(problems);
 }

@@ -2,8 +2,8 @@ import { findSources, resolveDesired } from "../rollout/desired";
 import type { Holdings } from "../rollout/holdings";
 import type { DeploymentId } from "../rollout/ledger";
 import type { UpGoal } from "../rollout/model";
-import { type Marked, valueAt } from "../spec/values";
-import { changesBetween } from "./changes";
+import { type Marked, perObject, valueAt } from "../spec/values";
+import { type Change, changesBetween } from "./changes";
 import type { Call } from "./context";
 import type { State } from "./state";
 
@@ -13,6 +13,10 @@ export interface Intent {
   state?: State;
   ignoreChanges?: string[];
 }
+
+export const changesOf = perObject(({ inputs, state }: Intent): Change[] =>
+  state ? changesBetween(state.inputs, inputs) : [],
+);
 
 export function idOf({ value }: Marked): DeploymentId {
   return {
@@ -27,9 +31,9 @@ export function setsReplicas({ ignoreChanges, state }: Intent): boolean {
     : (state?.identity.setsReplicas ?? true);
 }
 
-function generationOf({ inputs, state }: Intent, holdings: Holdings | undefined): number {
-  if (!state) return holdings?.stored?.ledger.generation ?? 1;
-  return state.outputs.status.observedGeneration + (changesBetween(state.inputs, inputs).length > 0 ? 1 : 0);
+function generationOf(intent: Intent, holdings: Holdings | undefined): number {
+  if (!intent.state) return holdings?.stored?.ledger.generation ?? 1;
+  return intent.state.outputs.status.observedGeneration + (changesOf(intent).length > 0 ? 1 : 0);
 }
 
 /** What `up` aims for. Preview, diff and refresh look with the same goal that create and update act on. */

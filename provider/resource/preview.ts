@@ -20,10 +20,9 @@ import {
   UNKNOWN,
 } from "../spec/values";
 import { previewAdoption } from "./adopt";
-import { changesBetween } from "./changes";
 import { type Call, discreetly } from "./context";
 import { requireValidChange } from "./dry-run";
-import { idOf, type Intent, upGoal } from "./goal";
+import { changesOf, idOf, type Intent, upGoal } from "./goal";
 import { findHoldings, NotOurs, ownerGuard } from "./ownership";
 import { encodeState } from "./state";
 
@@ -117,15 +116,16 @@ export function preview(call: Call, intent: Intent): Promise<Marked> {
   return discreetly(call, [intent.inputs, ...(intent.state ? [intent.state.inputs] : [])], async (discreet) => {
     const { inputs, state } = intent;
     await requireValidChange(discreet, intent);
-    const changes = state ? changesBetween(state.inputs, inputs) : [];
-    const causes = changes
+    const causes = changesOf(intent)
       .filter(({ path }) => IDENTIFYING.some((field) => startsWith(path, field) || startsWith(field, path)))
       .map(({ path }) => formatPath(path));
-    const value = withoutIncidentalUnknowns(inputs.value) as Properties;
+    const known = hasUnknown(inputs.value)
+      ? { ...intent, inputs: { ...inputs, value: withoutIncidentalUnknowns(inputs.value) as Properties } }
+      : intent;
     let references: object = NOT_KNOWN;
     if (state && state.identity.ownerUid === undefined) {
-      await previewAdoption(discreet, { ...intent, inputs: { ...inputs, value } });
-    } else if (hasUnknown(value)) {
+      await previewAdoption(discreet, known);
+    } else if (hasUnknown(known.inputs.value)) {
       const fate = state?.outputs.latest
         ? `If they make a new version, it will take new calls and ${state.outputs.latest.name} will drain`
         : "The first version's name will follow from them";
@@ -133,7 +133,7 @@ export function preview(call: Call, intent: Intent): Promise<Marked> {
         `Some inputs are not known yet${causes.length > 0 ? `, and ${causes.join(", ")} may change` : ""}. ${fate}`,
       );
     } else {
-      references = await tell(discreet, { ...intent, inputs: { ...inputs, value } }, causes).catch((error: unknown) => {
+      references = await tell(discreet, known, causes).catch((error: unknown) => {
         if (!isUncheckable(error))
           throw error instanceof NotOurs ? new Error(`metadata.name: ${error.message}`) : error;
         discreet.reporter.warn(`Not checked: the rollout. ${error.message}`);
