@@ -1,5 +1,5 @@
 import type { ConstructRequest } from "@pulumi/pulumi/proto/provider_pb";
-import { isEqual, memoize, pick } from "es-toolkit";
+import { isEqual, pick } from "es-toolkit";
 import { type Child, COMPONENT_LABEL } from "../components/child";
 import {
   follower,
@@ -8,21 +8,28 @@ import {
   type ProviderSettings,
   UNSUPPORTED_SETTINGS,
 } from "../components/providers";
-import { Cluster, hasStatus } from "../kubernetes/cluster";
+import { type Cluster, hasStatus } from "../kubernetes/cluster";
 import { identify, isSameCluster } from "../kubernetes/cluster-identity";
 import { type ClusterSettings, ClusterUnreachable } from "../kubernetes/kubeconfig";
 import type { Metadata, ObjectType } from "../kubernetes/objects";
+import type { Session } from "../rollout/session";
 import { InvalidInputs } from "../spec/problems";
 import { hasUnknown, type Properties, UNKNOWN } from "../spec/values";
 import type { Monitor } from "./construct-monitor";
 
 const IDENTIFY_TIMEOUT_MS = 60_000;
 
+/** Of the restate provider that constructs the component. */
+export interface Context {
+  session: Session;
+  /** As they were given, with no defaults. */
+  settings: Properties;
+  /** The plugin version that the program asked for, if any. */
+  requestedVersion?: string;
+}
+
 const clusterOf = (settings: Properties): ClusterSettings =>
   pick(settings, ["kubeconfig", "context"]) as ClusterSettings;
-
-/** Components share their connections, and the credentials that an exec plugin may take seconds to give. */
-const sharedCluster = memoize((settings: ClusterSettings) => new Cluster(settings), { getCacheKey: JSON.stringify });
 
 async function kubernetesSettings(request: ConstructRequest, monitor: Monitor): Promise<Properties> {
   const explicit = request.getProvidersMap().get("kubernetes");
@@ -43,13 +50,15 @@ export class Target {
   private constructor(
     private readonly request: ConstructRequest,
     private readonly monitor: Monitor,
+    private readonly context: Context,
     private readonly settings: ProviderSettings,
   ) {
     this.following = follower(settings, request.getProvidersMap().has("kubernetes"));
   }
 
-  static async of(request: ConstructRequest, monitor: Monitor, restate: Properties): Promise<Target> {
-    return new Target(request, monitor, { restate, kubernetes: await kubernetesSettings(request, monitor) });
+  static async of(request: ConstructRequest, monitor: Monitor, context: Context): Promise<Target> {
+    const kubernetes = await kubernetesSettings(request, monitor);
+    return new Target(request, monitor, context, { restate: context.settings, kubernetes });
   }
 
   async refuseSplit(): Promise<void> {
@@ -96,14 +105,19 @@ export class Target {
     return retain && [namespace, name].filter(Boolean).join("/");
   }
 
+  /** Default providers differ by version, so asking for any other than the component's would start a second plugin. */
+  versionOf(name: Package): string | undefined {
+    return name === "restate" ? this.context.requestedVersion : undefined;
+  }
+
   /** The reference of a package's provider, or undefined for its default one. A follower gets a provider of its own. */
-  async provider(name: Package, version: string | undefined): Promise<string | undefined> {
+  async provider(name: Package): Promise<string | undefined> {
     if (name !== this.following) return this.request.getProvidersMap().get(name);
     const { urn, id } = await this.monitor.registerChild({
       type: `pulumi:providers:${name}`,
       name: this.request.getName(),
       inputs: { value: followingSettings(this.settings, name), secrets: [["kubeconfig"]] },
-      version,
+      version: this.versionOf(name),
     });
     return `${urn}::${id}`;
   }
@@ -121,6 +135,6 @@ export class Target {
   private connect(name: Package): Cluster {
     const settings = clusterOf(this.settings[name]);
     if (hasUnknown(settings)) throw new ClusterUnreachable("The cluster is not known yet");
-    return sharedCluster(settings);
+    return this.context.session.clusterAt(settings);
   }
 }

@@ -2,7 +2,6 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type ConstructRequest, ConstructResponse } from "@pulumi/pulumi/proto/provider_pb";
 import { memoize } from "es-toolkit";
-import { version as packageVersion } from "../../package.json";
 import type { Application } from "../components/application/contract";
 import { expandApplication } from "../components/application/expand";
 import { validateApplication } from "../components/application/validate";
@@ -19,7 +18,7 @@ import { DEPLOYMENT_TYPE } from "../spec/names";
 import { InvalidInputs, type Problem } from "../spec/problems";
 import { type Marked, type Properties, UNKNOWN, withoutNulls } from "../spec/values";
 import { Monitor, type Registered } from "./construct-monitor";
-import { Target } from "./construct-target";
+import { type Context, Target } from "./construct-target";
 import { fromStruct, toStruct } from "./struct";
 
 type Expand = (contract: Properties, created: Created) => Expansion;
@@ -83,8 +82,7 @@ async function registerChildren(
   contract: Marked,
   importIds: Map<string, string | undefined>,
 ): Promise<Map<string, Registered>> {
-  const versionOf = (name: Package): string | undefined => (name === "restate" ? packageVersion : undefined);
-  const providerOf = memoize((name: Package) => target.provider(name, versionOf(name)));
+  const providerOf = memoize((name: Package) => target.provider(name));
   const created = new Map<string, Registered>();
   const pending = new Map<string, Promise<string>>();
 
@@ -103,7 +101,7 @@ async function registerChildren(
       ),
       after,
       provider: await providerOf(packageName),
-      version: versionOf(packageName),
+      version: target.versionOf(packageName),
       retainOnDelete: child.retain !== undefined,
       importId: importIds.get(child.key),
       // Leaves the count to KEDA or a person, as on a RestateDeployment.
@@ -120,10 +118,10 @@ async function registerChildren(
   return created;
 }
 
-export async function construct(request: ConstructRequest, context: { settings: Marked }): Promise<ConstructResponse> {
+export async function construct(request: ConstructRequest, context: Context): Promise<ConstructResponse> {
   const monitor = new Monitor(request);
   try {
-    return await constructIn(await Target.of(request, monitor, context.settings.value), request, monitor);
+    return await constructIn(await Target.of(request, monitor, context), request, monitor);
   } finally {
     monitor.close();
   }

@@ -10,7 +10,7 @@ import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { version } from "../../package.json";
 import type { Call, Provider } from "../resource/context";
 import { DEPLOYMENT_TYPE } from "../spec/names";
-import type { Marked } from "../spec/values";
+import type { Properties } from "../spec/values";
 import type * as coreModule from "./core";
 import type { Engine } from "./engine";
 // It decides how requests are decoded, so it cannot wait for the first call.
@@ -37,7 +37,8 @@ export function startPlugin(engineAddress: string): Plugin {
   const cancellation = new AbortController();
   setMaxListeners(0, cancellation.signal);
   const underWay = new Set<Promise<void>>();
-  let settings: Marked = { value: {}, secrets: [] };
+  let settings: Properties = {};
+  let requestedVersion: string | undefined;
   let provider: Provider | undefined;
   let engine: Engine | undefined;
 
@@ -68,7 +69,7 @@ export function startPlugin(engineAddress: string): Plugin {
         timeoutMs > 0 ? AbortSignal.any([cancellation.signal, AbortSignal.timeout(timeoutMs)]) : cancellation.signal;
       setMaxListeners(0, signal);
       const reporter = (engine ??= new core.Engine(engineAddress)).reporter(urn);
-      provider ??= new core.Provider(settings.value);
+      provider ??= new core.Provider(settings);
       return handlerIn(core)({ provider, urn, reporter, signal }, request).finally(() => reporter.flushed());
     });
 
@@ -80,8 +81,9 @@ export function startPlugin(engineAddress: string): Plugin {
     diffConfig: unary(async (request: rpc.DiffRequest) => (await loadCore()).diffConfig(request)),
     configure: unary(async (request: rpc.ConfigureRequest) => {
       const { fromStruct, settingsIn } = await loadCore();
-      const { value, secrets } = fromStruct(request.getArgs());
-      settings = { value: settingsIn(value), secrets };
+      const { value } = fromStruct(request.getArgs());
+      settings = settingsIn(value);
+      requestedVersion = value.version as string | undefined;
       return new rpc.ConfigureResponse().setAcceptsecrets(true).setSupportspreview(true);
     }),
     check: onResource((core) => core.check),
@@ -90,9 +92,11 @@ export function startPlugin(engineAddress: string): Plugin {
     read: onResource((core) => core.read),
     update: onResource((core) => core.update),
     delete: onResource((core) => core.remove),
-    construct: unary(async (request: rpc.ConstructRequest) =>
-      (await import("./construct.js")).construct(request, { settings }),
-    ),
+    construct: unary(async (request: rpc.ConstructRequest) => {
+      const [core, { construct }] = await Promise.all([loadCore(), import("./construct.js")]);
+      provider ??= new core.Provider(settings);
+      return construct(request, { session: provider.session, settings, requestedVersion });
+    }),
     cancel: unary(() => {
       cancellation.abort();
       return new Empty();

@@ -6,9 +6,9 @@ import { Store } from "../kubernetes/store";
 import { Admin } from "../restate/admin";
 import { keyOf, type Target } from "../restate/target";
 
-/** What all deployments of one run share: connections, watches, port-forwards and Restate's answers. */
+/** What all deployments of one run share: credentials, connections, watches, port-forwards and Restate's answers. */
 export class Session {
-  private connected?: Cluster;
+  private readonly clusters = new Map<string, Cluster>();
   private readonly stores = new Map<string, Store>();
   private readonly admins = new Map<string, Admin>();
   private readonly closer = new AbortController();
@@ -19,7 +19,15 @@ export class Session {
 
   /** The kubeconfig is read on first use, since the same run may have yet to write it. */
   get cluster(): Cluster {
-    return (this.connected ??= new Cluster(this.settings));
+    return this.clusterAt(this.settings);
+  }
+
+  /** A component also looks at the cluster that its kubernetes provider names. */
+  clusterAt({ kubeconfig = "", context = "" }: ClusterSettings): Cluster {
+    const key = `${context}\0${kubeconfig}`;
+    const cluster = this.clusters.get(key) ?? new Cluster({ kubeconfig, context });
+    this.clusters.set(key, cluster);
+    return cluster;
   }
 
   store({ apiVersion, kind }: ObjectType, namespace: string): Store {
@@ -39,6 +47,6 @@ export class Session {
   close(): void {
     this.closer.abort();
     for (const admin of this.admins.values()) admin.close();
-    this.connected?.close();
+    for (const cluster of this.clusters.values()) cluster.close();
   }
 }
