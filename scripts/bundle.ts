@@ -41,7 +41,7 @@ const withoutSlowImports: Plugin = {
   },
 };
 
-const common: BuildOptions = {
+export const bundleOptions: BuildOptions = {
   absWorkingDir: root,
   bundle: true,
   platform: "node",
@@ -82,9 +82,9 @@ export async function bundle(outDir: string): Promise<void> {
     "dynamic-provider": "provider/dynamic/provider.ts",
   };
   await Promise.all([
-    build({ ...common, entryPoints, outdir: out("lib") }),
+    build({ ...bundleOptions, entryPoints, outdir: out("lib") }),
     build({
-      ...common,
+      ...bundleOptions,
       entryPoints: ["provider/dynamic/index.ts"],
       outdir: out("dynamic"),
       external: ["@pulumi/pulumi", "./closure.js"],

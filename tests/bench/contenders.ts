@@ -1,38 +1,16 @@
 // The same rollout by this package, by Restate's operator through pulumi-kubernetes, and by bare API calls.
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { once, range } from "es-toolkit";
+import { once } from "es-toolkit";
 import { scan } from "../../provider/restate/scan";
 import { until, world, type TemplateOptions, type World } from "../e2e/support";
+import { fleet } from "../e2e/support/fleet";
 import { ignoreNotFound } from "../e2e/support/http";
 import type { Timeline } from "./timeline";
 
 let builds = 0;
 /** Template options for a version that has not been seen before. Its pods take about 2 s to be ready. */
 export const newBuild = (): TemplateOptions => ({ version: `v${++builds}`, startDelaySeconds: 1.2 });
-
-/** By name, the inputs of `count` deployments with a service each. */
-export function fleet(w: World, count: number, options: TemplateOptions, spec: object = {}): Record<string, any> {
-  return Object.fromEntries(
-    range(count).map((index) => {
-      const name = `app${index}`;
-      const services = { [index === 0 ? w.service : w.named(name)]: {} };
-      const inputs = w.inputs(
-        { services, labels: { app: name }, ...options },
-        { selector: { matchLabels: { app: name } }, ...spec },
-        { name },
-      );
-      return [name, inputs];
-    }),
-  );
-}
-
-export function ourProgram(deployments: Record<string, any>) {
-  const resource = (properties) => ({ type: "restate:index:RestateDeployment", properties });
-  return {
-    resources: Object.fromEntries(Object.entries(deployments).map(([name, inputs]) => [name, resource(inputs)])),
-  };
-}
 
 /** `entry` is the module that the program takes its RestateDeployment from. */
 export function typescriptUp(w: World, entry: string, deployments: Record<string, any>) {

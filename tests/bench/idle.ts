@@ -4,9 +4,13 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { root, world, type Stack } from "../e2e/support";
-import { fleet, floorWorld, hasOperator, operatorProgram, ourProgram } from "./contenders";
-import { compare, timed } from "./measure";
+import { build } from "esbuild";
+import { LABELS } from "../../provider/spec/names";
+import { bundleOptions } from "../../scripts/bundle";
+import { root, world, type Stack, type World } from "../e2e/support";
+import { fleet, ourProgram } from "../e2e/support/fleet";
+import { floorWorld, hasOperator, operatorProgram } from "./contenders";
+import { compare, type Contenders, timed } from "./measure";
 
 /** A probe every second in a hundred pods would keep the machine busy. */
 export const quiet = { container: { readinessProbe: undefined } };
@@ -38,47 +42,54 @@ export async function peakMemory(stack: Stack) {
   return peak;
 }
 
+/** The least that shows a run has nothing to do: the ledgers, the objects that may have drifted, and Restate's routing. */
+async function neededReads({ kube, restate }: World) {
+  const ours = (kind: string) => kube.path(kind).then((list) => `${list}?labelSelector=${LABELS.ownedBy}`);
+  return JSON.stringify({
+    lists: await Promise.all(["ConfigMap", "ReplicaSet", "Service"].map(ours)),
+    endpoints: await restate.kube.path("EndpointSlice"),
+    portForward: `${await restate.kube.path("Pod", "restate-0")}/portforward?ports=9070`,
+  });
+}
+
+/** Bundled as the plugin is. */
+async function bundleLibraries(folder: string) {
+  const outfile = path.join(folder, "libraries.js");
+  await build({ ...bundleOptions, entryPoints: [path.join(__dirname, "programs/libraries.ts")], outfile });
+  return outfile;
+}
+
 export async function nothingToDo(runs: number) {
-  const deployed = async (count: number, program: (deployments) => any = ourProgram, newWorld = world) => {
-    const w = await newWorld();
-    await w.stack.up(program(fleet(w, count, quiet)));
-    return w.stack;
+  const deployed = async (counts: number[], program: (deployments) => any = ourProgram, newWorld = world) => {
+    const worlds = new Map<number, World>();
+    for (const count of counts) {
+      const w = await newWorld();
+      await w.stack.up(program(fleet(w, count, quiet)));
+      worlds.set(count, w);
+    }
+    return worlds;
   };
-  const { stack: empty, restate } = await world();
-  const LOOKS = `${await restate.kube.path("Pod", "restate-0")}/portforward?ports=9070`;
+  const { stack: empty } = await world();
   await empty.up({});
-  const floor = {
-    1: await deployed(1, ourProgram, floorWorld),
-    20: await deployed(20, ourProgram, floorWorld),
-    100: await deployed(100, ourProgram, floorWorld),
-  };
-  const ours = { 1: await deployed(1), 20: await deployed(20), 100: await deployed(100) };
-  const operator = (await hasOperator()) && {
-    1: await deployed(1, operatorProgram),
-    20: await deployed(20, operatorProgram),
-  };
+  const floor = await deployed([1, 20, 100], ourProgram, floorWorld);
+  const ours = await deployed([1, 20, 100]);
+  const operator = await deployed((await hasOperator()) ? [1, 20] : [], operatorProgram);
+  const LIBRARIES = await bundleLibraries(empty.dir);
   for (const operation of ["up", "preview"] as const) {
-    await compare(
-      `${operation} with nothing to do`,
-      {
-        "an empty stack": noChange(empty, operation),
-        "a plugin that does nothing, 1": noChange(floor[1], operation),
-        "a plugin that does nothing, 20": noChange(floor[20], operation),
-        "a plugin that does nothing, 100": noChange(floor[100], operation),
-        "the same, asking the cluster and Restate once, 1": noChange(floor[1], operation, { LOOKS }),
-        "the same, asking the cluster and Restate once, 20": noChange(floor[20], operation, { LOOKS }),
-        "operator, 1": operator && noChange(operator[1], operation),
-        "operator, 20": operator && noChange(operator[20], operation),
-        "1 deployment": noChange(ours[1], operation),
-        "20 deployments": noChange(ours[20], operation),
-        "100 deployments": noChange(ours[100], operation),
-      },
-      { runs, baseline: "1 deployment" },
-    );
+    const contenders: Contenders = { "an empty stack": noChange(empty, operation) };
+    for (const [count, w] of ours) {
+      const [idle, theirs, READS] = [floor.get(count)!.stack, operator.get(count)?.stack, await neededReads(w)];
+      contenders[`${count}: a plugin that does nothing`] = noChange(idle, operation);
+      contenders[`${count}: the same, with the needed reads`] = noChange(idle, operation, { READS });
+      contenders[`${count}: the same, with two libraries loaded`] = noChange(idle, operation, { READS, LIBRARIES });
+      contenders[`${count}: the operator`] = theirs && noChange(theirs, operation);
+      contenders[`${count}: this package`] = noChange(w.stack, operation);
+    }
+    await compare(`${operation} with nothing to do, by deployments`, contenders, { runs, baseline: "1: this package" });
   }
   await compare(
     "The plugin's peak memory",
-    { "1 deployment": () => peakMemory(ours[1]), "100 deployments": () => peakMemory(ours[100]) },
+    { "1 deployment": () => peakMemory(ours.get(1)!.stack), "100 deployments": () => peakMemory(ours.get(100)!.stack) },
     { runs: 3, unit: "MB" },
   );
 }

@@ -5,7 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { holdWork } from "../e2e/greeter";
 import { currentCluster, root, until, type World } from "../e2e/support";
-import { applyCustomResource, fleet, hasOperator, newBuild, ourProgram } from "./contenders";
+import { fleet, ourProgram } from "../e2e/support/fleet";
+import { applyCustomResource, hasOperator, newBuild } from "./contenders";
 import { compare } from "./measure";
 import { watchedWorld } from "./rollout";
 

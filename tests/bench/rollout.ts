@@ -7,15 +7,14 @@ import { Provider } from "../../provider/resource/context";
 import { deploy } from "../../provider/resource/deploy";
 import { decodeState, type State } from "../../provider/resource/state";
 import { currentCluster, world, type World } from "../e2e/support";
+import { fleet, ourProgram } from "../e2e/support/fleet";
 import {
   applyCustomResource,
   bareRollout,
-  fleet,
   floorWorld,
   hasOperator,
   newBuild,
   operatorProgram,
-  ourProgram,
   typescriptUp,
   untilPods,
 } from "./contenders";

@@ -3,11 +3,12 @@ import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { promisify } from "node:util";
-import { mapValues, range } from "es-toolkit";
+import { range } from "es-toolkit";
 import { installPython } from "../e2e/packaging/python";
 import { Scratch } from "../e2e/packaging/scratch";
-import { nodeImage, world, type World } from "../e2e/support";
-import { customResource, fleet, newBuild, ourProgram, typescriptUp } from "./contenders";
+import { world, type World } from "../e2e/support";
+import { componentProgram, fleet, ourProgram } from "../e2e/support/fleet";
+import { customResource, newBuild, typescriptUp } from "./contenders";
 import { compare, timed, type Contenders } from "./measure";
 import { command } from "./reactions";
 
@@ -38,20 +39,6 @@ const automation =
     return () => promisify(execFile)(file!, args, { cwd: stack.dir, env });
   };
 
-function application({ metadata, spec }) {
-  const { command, env } = spec.template.spec.containers[0];
-  const properties = {
-    ...metadata,
-    image: nodeImage,
-    command,
-    env: Object.fromEntries(env.map(({ name, value }) => [name, value])),
-    register: spec.restate.register,
-    volumes: { code: { configMap: { name: "test-service" } } },
-    mounts: [{ volume: "code", path: "/app" }],
-  };
-  return { type: "restate:index:RestateApplication", properties };
-}
-
 const WAYS: Record<string, Way> = {
   YAML: yaml(ourProgram),
   TypeScript: typescript("pulumi-restate"),
@@ -63,7 +50,7 @@ const WAYS: Record<string, Way> = {
     path.join(__dirname, "programs/fleet.py"),
   ]),
   Go: automation("go", () => [scratch.path("go-automation"), "up", "fleet"]),
-  "RestateApplication, YAML": yaml((deployments) => ({ resources: mapValues(deployments, application) })),
+  "RestateApplication, YAML": yaml(componentProgram),
 };
 
 /** What needs no rollout of its own, on a namespace that has `count` deployments. */

@@ -60,6 +60,8 @@ function selfSigned(parent: string) {
 
 export class FaultProxy {
   readonly log: Exchange[] = [];
+  /** The path of each port-forward. */
+  readonly tunnels: string[] = [];
   fault?: Fault;
   /** If set, any other bearer token is a 401. */
   token?: string;
@@ -129,7 +131,7 @@ export class FaultProxy {
     if (refusal) return response.writeHead(refusal).end();
     const sent = await text(request);
     const [method, path] = [request.method!, request.url!.slice(this.options.prefix?.length)];
-    const body = sent && JSON.parse(sent);
+    const body = sent && request.headers["content-type"]?.includes("json") ? JSON.parse(sent) : sent;
     const isWrite = method !== "GET" && !/\/query$|[?&]dryRun=All/.test(path) && !body.dry_run;
     const exchange = { method, path, body, isWrite, at: performance.now() };
     this.log.push(exchange);
@@ -146,12 +148,13 @@ export class FaultProxy {
     pipeline(answer, response, () => undefined);
   }
 
-  /** A port-forward is a WebSocket. It passes unseen. */
+  /** A port-forward is a WebSocket. What it carries passes unseen. */
   private tunnel(request: http.IncomingMessage, socket: Duplex) {
     socket.on("error", () => undefined);
     const refuse = (status = 502) => socket.end(`HTTP/1.1 ${status} Refused\r\n\r\n`);
     const refusal = this.refusal(request);
     if (refusal) return refuse(refusal);
+    this.tunnels.push(request.url!);
     this.open(request)
       .on("upgrade", ({ headers }, upstream, head) => {
         const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
