@@ -9,6 +9,7 @@ import { type Guard, Observer } from "../rollout/observer";
 import { removeOrphans } from "../rollout/orphans";
 import { SKIP_UNREACHABLE } from "../rollout/planner/destroy";
 import { run, RunFailed } from "../rollout/run";
+import type { Inputs } from "../spec/inputs";
 import { REGISTRATION } from "../spec/names";
 import { parseInputs } from "../spec/validate";
 import type { Marked } from "../spec/values";
@@ -34,11 +35,11 @@ function incarnationGuard(id: DeploymentId, urn: string, identity: Identity): Gu
 
 async function currentTarget(
   { provider: { session, settings }, signal }: Call,
-  { inputs }: State,
+  inputs: Inputs,
 ): Promise<Target | undefined> {
   const lookup = { cluster: () => session.cluster, clusterDomain: settings.clusterDomain, signal };
   try {
-    return (await resolveDestination(parseInputs(inputs.value), lookup)).target;
+    return (await resolveDestination(inputs, lookup)).target;
   } catch (error) {
     if (error instanceof CloudEnvironmentMissing) return undefined;
     throw error;
@@ -77,14 +78,15 @@ async function remove(call: Call, id: DeploymentId, state: State): Promise<void>
   const { session } = provider;
   const { identity } = state;
   const holdings = await findHoldings(call, id, identity);
+  const inputs = parseInputs(state.inputs.value);
   const goal: DestroyGoal = {
     kind: "destroy",
     urn,
     ownerUid: identity.ownerUid,
-    target: await currentTarget(call, state),
+    inputs,
+    target: await currentTarget(call, inputs),
     startedAt: session.cluster.now(),
-    force:
-      process.env[FORCE_VARIABLE] === "true" || parseInputs(state.inputs.value).spec.restate.deletePolicy === "force",
+    force: process.env[FORCE_VARIABLE] === "true" || inputs.spec.restate.deletePolicy === "force",
     skipUnreachable: skipsUnreachable(call),
   };
   let hasDeregistered = false;

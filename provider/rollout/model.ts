@@ -3,7 +3,7 @@ import type { Endpoint, ScanHistory } from "../restate/admin";
 import type { Catalog, Registration, ServiceInfo } from "../restate/catalog";
 import type { Outage } from "../restate/errors";
 import type { Target } from "../restate/target";
-import type { Retained } from "../spec/inputs";
+import type { Inputs, Retained } from "../spec/inputs";
 import type { Hold } from "../spec/outputs";
 import type { Desired } from "./desired";
 import type { DeploymentId, Ledger, StoredLedger } from "./ledger";
@@ -29,6 +29,8 @@ export interface DestroyGoal {
   kind: "destroy";
   urn: string;
   ownerUid?: string;
+  /** From state. They give the policy if the ledger is lost. */
+  inputs: Inputs;
   /** Today's credentials, which may be newer than those in the records. */
   target?: Target;
   /** By the API server's clock. */

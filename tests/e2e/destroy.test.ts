@@ -51,6 +51,33 @@ describe("destroy", () => {
     });
   }
 
+  it("waits for the work of a version whose ledger and record were deleted by hand, and leaves nothing", async () => {
+    const w = await world();
+    const program = (version) => w.program({ version }, { restate: { drain: { timeoutSeconds: 1 } } });
+    const wipe = async () => {
+      await w.kube.delete("ConfigMap", "greeter.ledger");
+      for (const { metadata } of await w.kube.list("Secret")) await w.kube.delete("Secret", metadata.name);
+    };
+    await w.stack.up(program("v1"));
+    const finish = await holdWork(w);
+    await wipe();
+    await w.stack.up(program("v2"));
+    const versions = w.stack.resource("greeter").outputs.versions;
+    assert.deepEqual(
+      versions.map(({ phase, unfinishedInvocations }) => [phase, unfinishedInvocations]),
+      [
+        ["latest", undefined],
+        ["draining", 1],
+      ],
+    );
+
+    await wipe();
+    assert.match((await w.stack.destroy({ fails: true })).output, /1 invocation left/);
+    await finish();
+    await w.stack.destroy();
+    await assertNothingLeft(w);
+  });
+
   it("is not blocked by a namespace that is gone", async () => {
     const w = await world();
     await w.stack.up(w.program());

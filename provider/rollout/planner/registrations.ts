@@ -20,6 +20,7 @@ function withRegistration(situation: Situation, entry: VersionEntry): VersionEnt
   return {
     ...entry,
     phase: keepsPhase ? entry.phase : "draining",
+    url: entry.url || registration.url,
     deploymentId: registration.id,
     services: registration.services,
     wasRegistered: true,

@@ -30,11 +30,11 @@ export const DRIFTS = {
   scaleToZero: scale(0),
   scaleUp: scale(3),
 
-  /** Not in the middle of a removal: its marks live only in the ledger, and nothing can rebuild them. */
+  /** Not while a version is being deregistered: the mark for that lives only in the ledger. */
   deleteLedger({ cluster, state, ledger }: World) {
     const object = cluster.get("ConfigMap", ledgerName(ID.name));
-    if (object && state && !ledger.destroying && !ledger.versions.some(({ retiring }) => retiring))
-      cluster.write("delete", object);
+    const isMarked = ({ retiring, deploymentId }) => retiring ?? (ledger.destroying && deploymentId);
+    if (object && state && !ledger.versions.some(isMarked)) cluster.write("delete", object);
   },
 
   deregister(world: World, index: number) {

@@ -196,7 +196,8 @@ export class History {
     const { world, planner } = this;
     world.words.add("destroy");
     const target = TARGETS[world.program.server ?? 0];
-    const goal = { urn: URN, target, startedAt: world.now, force, skipUnreachable: false, ...world.state };
+    const { inputs } = desiredOf(world.program, world.settings);
+    const goal = { urn: URN, inputs, target, startedAt: world.now, force, skipUnreachable: false, ...world.state };
     return (this.pulumi = new Writer(world, planner, { kind: "destroy", ...goal }));
   }
 

@@ -152,6 +152,39 @@ describe("the planner, in told stories", () => {
     assert.deepEqual(versions(), ["one draining 1", "two latest 1", "three failed 0"]);
   });
 
+  /** "one" has work and "two" is the latest, when somebody deletes the ledger and every record. */
+  function withNothingWritten() {
+    const told = story(0);
+    const { cluster } = told.world;
+    told.play(up("one"), work, up("two"), { drift: "deleteLedger", index: 0 });
+    for (const record of cluster.list("Secret")) cluster.write("delete", record);
+    const running = () =>
+      cluster
+        .list("ReplicaSet")
+        .flatMap(({ spec }) => (spec.replicas > 0 ? spec.template.spec.containers[0].image : []));
+    return { ...told, running };
+  }
+
+  for (const image of ["two", "three"] as const) {
+    it(`drains and retires versions that have lost their records as well (up to ${image})`, () => {
+      const { play, running, serving, world } = withNothingWritten();
+      play(up(image), { sweep: "never" });
+      assert.deepEqual([running().sort(), serving()], [["one", image], image]);
+      play("endWork", { sweep: "never" });
+      assert.deepEqual([running(), world.servers[0]!.deployments.length], [[image], 1]);
+    });
+  }
+
+  for (const answers of ["good", "down"] as const) {
+    it(`destroys versions that have lost their records only once their work has ended (Restate ${answers})`, () => {
+      const { play, end, running, world } = withNothingWritten();
+      play({ answers }, { destroy: { force: false } });
+      assert.deepEqual(running().sort(), ["one", "two"]);
+      end("destroy");
+      assert.deepEqual([...world.cluster.objects.keys()], []);
+    });
+  }
+
   for (const image of ["one", "two"] as const) {
     it(`stops no superseded version for replicas: 0 while Restate is silent about a promotion (${image})`, () => {
       const { play, world, serving } = story();
