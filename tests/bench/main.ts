@@ -20,7 +20,7 @@ const ROWS: Record<string, [(runs: number) => Promise<void>, number]> = {
   retirement: [retirement, 5],
   failure: [badRollout, 5],
   fleet: [fleetRollout, 5],
-  idle: [nothingToDo, 7],
+  idle: [nothingToDo, 15],
   sizes: [sizes, 3],
   ways: [ways, 3],
 };
