@@ -41,6 +41,7 @@ export function startPlugin(engineAddress: string): Plugin {
   let requestedVersion: string | undefined;
   let provider: Provider | undefined;
   let engine: Engine | undefined;
+  const providerIn = (core: Core): Provider => (provider ??= new core.Provider(settings));
 
   const unary =
     <Request, Response>(
@@ -69,8 +70,8 @@ export function startPlugin(engineAddress: string): Plugin {
         timeoutMs > 0 ? AbortSignal.any([cancellation.signal, AbortSignal.timeout(timeoutMs)]) : cancellation.signal;
       setMaxListeners(0, signal);
       const reporter = (engine ??= new core.Engine(engineAddress)).reporter(urn);
-      provider ??= new core.Provider(settings);
-      return handlerIn(core)({ provider, urn, reporter, signal }, request).finally(() => reporter.flushed());
+      const call = { provider: providerIn(core), urn, reporter, signal };
+      return handlerIn(core)(call, request).finally(() => reporter.flushed());
     });
 
   const server = new Server({ "grpc.max_receive_message_length": -1, "grpc.enable_channelz": 0 });
@@ -94,8 +95,7 @@ export function startPlugin(engineAddress: string): Plugin {
     delete: onResource((core) => core.remove),
     construct: unary(async (request: rpc.ConstructRequest) => {
       const [core, { construct }] = await Promise.all([loadCore(), import("./construct.js")]);
-      provider ??= new core.Provider(settings);
-      return construct(request, { session: provider.session, settings, requestedVersion });
+      return construct(request, { session: providerIn(core).session, settings, requestedVersion });
     }),
     cancel: unary(() => {
       cancellation.abort();

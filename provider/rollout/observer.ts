@@ -31,11 +31,15 @@ export type Guard = (holdings: Holdings) => void;
 
 type Asker = Pick<Observer, "session" | "id" | "inquiry">;
 
-async function ask({ session, id, inquiry }: Asker, { stored }: Holdings, target: Target): Promise<RestateView> {
-  const admin = session.admin(target);
+async function ask(
+  { session, id, inquiry }: Asker,
+  { stored }: Holdings,
+  target: string,
+  admin: Admin,
+): Promise<RestateView> {
   const ledgerSeenAt = stored ? session.store(stored.object, id.namespace).seenAt(stored.object) : -Infinity;
   const { scanIntervalMs } = admin;
-  const notBefore = inquiry.notBefore({ target: keyOf(target), stored, ledgerSeenAt, scanIntervalMs });
+  const notBefore = inquiry.notBefore({ target, stored, ledgerSeenAt, scanIntervalMs });
   const catalog = admin.catalog(notBefore.catalog);
   if (notBefore.work === undefined) return catalog;
   const work = admin.work(notBefore.work);
@@ -45,11 +49,11 @@ async function ask({ session, id, inquiry }: Asker, { stored }: Holdings, target
 
 /** Starts the reads that a first look will make, so that they go on while the engine works. */
 export async function readAhead(session: Session, id: DeploymentId, target?: Target): Promise<void> {
+  const admin = target && session.admin(target);
   // The way to Restate is the longer, so it is begun first.
-  const connected = target && session.admin(target).connect();
-  connected?.catch(() => undefined);
+  admin?.connect().catch(() => undefined);
   const holdings = await readHoldings(session, id);
-  if (target) await ask({ session, id, inquiry: new Inquiry() }, holdings, target);
+  if (admin) await ask({ session, id, inquiry: new Inquiry() }, holdings, keyOf(target), admin);
 }
 
 /** One deployment, seen with one goal in mind. Looking never writes. */
@@ -135,10 +139,9 @@ export class Observer {
     ]);
     this.guard?.(holdings);
     this.routes.note(holdings.stored?.ledger.wanted ?? "", endpoints);
-    const targets = [...targetsOf(goal, holdings)];
-    this.admins = new Map(targets.map(([key, target]) => [key, session.admin(target)]));
+    this.admins = new Map([...targetsOf(goal, holdings)].map(([key, target]) => [key, session.admin(target)]));
     const views = await Promise.all(
-      targets.map(async ([key, target]) => [key, await ask(this, holdings, target)] as const),
+      [...this.admins].map(async ([key, admin]) => [key, await ask(this, holdings, key, admin)] as const),
     );
     return { ...holdings, id, now: session.cluster.now(), pods, endpoints, restate: new Map(views) };
   }

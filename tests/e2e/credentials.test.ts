@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { assertConverged, cut, finish, podUids, programsVia, proxyCluster, proxyRestate } from "./faults";
-import { suspendedWork, sweep, versionsOf, writeKubeconfig } from "./faults";
+import { execPlugin, suspendedWork, sweep, versionsOf, writeKubeconfig } from "./faults";
 import { startTunnel } from "./faults/tunnel";
 import { currentCluster, until, world, type World } from "./support";
 
@@ -15,13 +15,6 @@ async function newToken(w: World) {
   w.defer(() => w.restate.kube.delete("RoleBinding", w.namespace));
   return (await w.kube.request("POST", `${await w.kube.path("ServiceAccount", "default")}/token`, { spec: {} })).status
     .token;
-}
-
-function execPlugin(w: World, token: string) {
-  const apiVersion = "client.authentication.k8s.io/v1";
-  const file = path.join(w.dir, "credential.json");
-  fs.writeFileSync(file, JSON.stringify({ apiVersion, kind: "ExecCredential", status: { token } }));
-  return { exec: { apiVersion, command: "cat", args: [file], interactiveMode: "Never" } };
 }
 
 function commandProvider(w: World, token: string) {
@@ -44,7 +37,7 @@ describe("reaching the cluster and Restate", () => {
     delete w.stack.env.KUBECONFIG;
     const kubeconfigs = [
       fs.readFileSync(writeKubeconfig(w, { token: await newToken(w) }), "utf8"),
-      writeKubeconfig(w, execPlugin(w, await newToken(w))),
+      writeKubeconfig(w, execPlugin(w, { token: await newToken(w) })),
       currentCluster().kubeconfig,
     ];
     let pods;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { assertNothingLeft, holdWork, served, statusLines } from "./greeter";
+import { assertNothingLeft, holdWork, outputs, served, statusLines } from "./greeter";
 import { until, world } from "./support";
 
 describe("destroy", () => {
@@ -62,9 +62,8 @@ describe("destroy", () => {
     const finish = await holdWork(w);
     await wipe();
     await w.stack.up(program("v2"));
-    const versions = w.stack.resource("greeter").outputs.versions;
     assert.deepEqual(
-      versions.map(({ phase, unfinishedInvocations }) => [phase, unfinishedInvocations]),
+      outputs(w).versions.map(({ phase, unfinishedInvocations }) => [phase, unfinishedInvocations]),
       [
         ["latest", undefined],
         ["draining", 1],

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { countBy, omitBy } from "es-toolkit";
-import { type Exchange, proxyCluster, proxyRestate } from "./faults";
+import { type Exchange, execPlugin, proxyCluster, proxyRestate } from "./faults";
 import { world } from "./support";
 import { componentProgram, fleet, ourProgram } from "./support/fleet";
 
@@ -37,16 +37,11 @@ describe("the deployments of one run", () => {
 
   it("share their port-forwards, and their credentials with the components that make them", async () => {
     const w = await world();
-    const cluster = await proxyCluster(w);
-    const [credential, callers] = [path.join(w.dir, "credential.json"), path.join(w.dir, "callers")];
-    const apiVersion = "client.authentication.k8s.io/v1";
-    const status = { token: cluster.token, expirationTimestamp: "2999-01-01T00:00:00Z" };
-    fs.writeFileSync(credential, JSON.stringify({ apiVersion, kind: "ExecCredential", status }));
-    const kubeconfig = JSON.parse(fs.readFileSync(w.stack.env.KUBECONFIG!, "utf8"));
+    const callers = path.join(w.dir, "callers");
     // Only the Go client of pulumi-kubernetes sets this variable.
-    const args = ["-c", '[ "$KUBERNETES_EXEC_INFO" ] || echo ours >> "$0"; cat "$1"', callers, credential];
-    kubeconfig.users[0].user = { exec: { apiVersion, command: "sh", args, interactiveMode: "Never" } };
-    fs.writeFileSync(w.stack.env.KUBECONFIG!, JSON.stringify(kubeconfig));
+    const note = `[ "$KUBERNETES_EXEC_INFO" ] || echo ours >> '${callers}'`;
+    const expirationTimestamp = "2999-01-01T00:00:00Z";
+    const cluster = await proxyCluster(w, (token) => execPlugin(w, { token, expirationTimestamp }, note));
 
     await w.stack.preview(componentProgram(fleet(w, COUNT, {})));
     assert.equal(fs.readFileSync(callers, "utf8"), "ours\n");

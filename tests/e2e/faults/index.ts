@@ -25,8 +25,16 @@ export function writeKubeconfig(w: World, user: object, cluster?: object) {
   return file;
 }
 
+/** A kubeconfig's user who gets this credential from a command. `first` is a line of shell that each call runs. */
+export function execPlugin(w: World, status: object, first = ":") {
+  const apiVersion = "client.authentication.k8s.io/v1";
+  const file = path.join(w.dir, "credential.json");
+  fs.writeFileSync(file, JSON.stringify({ apiVersion, kind: "ExecCredential", status }));
+  return { exec: { apiVersion, command: "sh", args: ["-c", `${first}; cat "$0"`, file], interactiveMode: "Never" } };
+}
+
 /** From here on, the world's stack and sweeps reach the API server through the proxy. */
-export async function proxyCluster(w: World) {
+export async function proxyCluster(w: World, userWith = (token: string): object => ({ token })) {
   const { clusters, users } = readKubeconfig();
   const [{ cluster }, { user }] = [clusters[0], users[0]];
   const decode = (data) => data && Buffer.from(data, "base64");
@@ -40,7 +48,7 @@ export async function proxyCluster(w: World) {
   const token = randomUUID();
   const proxy = await start(w, { upstream: cluster.server, credentials, certificateDir: w.dir, token });
   const way = { server: proxy.url, "certificate-authority-data": btoa(proxy.certificate!) };
-  w.stack.env.KUBECONFIG = writeKubeconfig(w, { token }, way);
+  w.stack.env.KUBECONFIG = writeKubeconfig(w, userWith(token), way);
   return proxy;
 }
 
