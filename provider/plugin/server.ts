@@ -6,6 +6,7 @@ import { type handleUnaryCall, Server, ServerCredentials } from "@grpc/grpc-js";
 import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
 import { ResourceProviderService } from "@pulumi/pulumi/proto/provider_grpc_pb";
 import * as rpc from "@pulumi/pulumi/proto/provider_pb";
+import { once } from "es-toolkit";
 import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { version } from "../../package.json";
 import type { Call, Provider } from "../resource/context";
@@ -13,11 +14,12 @@ import { DEPLOYMENT_TYPE } from "../spec/names";
 import type { Properties } from "../spec/values";
 import type * as coreModule from "./core";
 import type { Engine } from "./engine";
+import { keepHeapSmall } from "./memory";
 // It decides how requests are decoded, so it cannot wait for the first call.
 import "./struct-bytes";
 
 type Core = typeof coreModule;
-const loadCore = (): Promise<Core> => import("./core.js");
+const loadCore = once((): Promise<Core> => import("./core.js").finally(keepHeapSmall));
 
 export interface Plugin {
   accept(socket: Socket): void;

@@ -1,5 +1,6 @@
-import { createHash, scrypt } from "node:crypto";
-import { isPlainObject, mapValues } from "es-toolkit";
+import { createHash, scryptSync } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
+import { isPlainObject, mapValues, Mutex } from "es-toolkit";
 import { stringify } from "safe-stable-stringify";
 import type { Inputs } from "../spec/inputs";
 import { mapChildren } from "../spec/values";
@@ -57,14 +58,18 @@ export function secretConfigOf({ spec }: Inputs): string | undefined {
   return Object.keys(secrets).length > 0 ? stringify(secrets) : undefined;
 }
 
-/** A version's name is public, so testing a guess of a secret against it has to be slow. */
-export function deriveSecretDigest({ metadata }: Inputs, secretConfig: string): Promise<string> {
+const derivation = new Mutex();
+
+/**
+ * A version's name is public, so testing a guess of a secret against it has to be slow. Each thread that derives one
+ * keeps 16 MB, so they all run on this thread, one in each turn of the event loop.
+ */
+export async function deriveSecretDigest({ metadata }: Inputs, secretConfig: string): Promise<string> {
   const salt = `pulumi-restate/${metadata.namespace}/${metadata.name}`;
-  return new Promise((resolve, reject) => {
-    scrypt(secretConfig, salt, 32, { N: 2 ** 14, r: 8, p: 2 }, (error, key) =>
-      error ? reject(error) : resolve(key.toString("hex")),
-    );
-  });
+  await derivation.acquire();
+  await setImmediate();
+  derivation.release();
+  return scryptSync(secretConfig, salt, 32, { N: 2 ** 14, r: 8, p: 2 }).toString("hex");
 }
 
 export interface Identifying {

@@ -1,0 +1,18 @@
+import { setFlagsFromString } from "node:v8";
+
+const LARGE_BYTES = 110 * 1024 * 1024;
+const CHECK_MS = 100;
+
+/**
+ * In a fleet's rollout, most of the heap would be garbage that V8 is in no hurry to collect.
+ * Call this once the code is loaded: a changed flag voids the compile caches, Node's own too.
+ */
+export function keepHeapSmall(): void {
+  setFlagsFromString("--semi-space-growth-factor=1");
+  const timer = setInterval(() => {
+    if (process.memoryUsage.rss() < LARGE_BYTES) return;
+    // This one costs processor time, so a small run is spared it.
+    setFlagsFromString("--optimize-for-size");
+    clearInterval(timer);
+  }, CHECK_MS).unref();
+}
