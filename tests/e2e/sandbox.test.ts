@@ -1,6 +1,7 @@
 // The sandbox and the harness, without the provider. When these fail, other failures say little.
 import assert from "node:assert/strict";
-import { until, world, type World } from "./support";
+import { range } from "es-toolkit";
+import { reach, until, world, type World } from "./support";
 
 describe("the sandbox", () => {
   let w: World;
@@ -48,6 +49,18 @@ describe("the sandbox", () => {
     for (const id of [waiting, held, failing]) {
       assert.deepEqual(await restate.result(id), { began: "v1", finished: "v1" });
     }
+  });
+
+  it("routes as many ports as a large fleet has", async () => {
+    const [metadata, labels] = [{ name: "many" }, { app: "many" }];
+    const template = w.template({ http1: true });
+    await w.kube.create({ apiVersion: "v1", kind: "Pod", ...template, metadata: { ...metadata, labels } });
+    const ports = range(1, 101).map((port) => ({ name: `p${port}`, port, targetPort: 9080 }));
+    await w.kube.create({ apiVersion: "v1", kind: "Service", metadata, spec: { selector: labels, ports } });
+    const stop = new AbortController();
+    w.defer(() => stop.abort());
+    const url = await reach(w.kube, "many", 100, stop.signal);
+    await until(async () => (await fetch(`${url}/health`, { signal: AbortSignal.timeout(1000) })).ok);
   });
 
   it("enforces Pod Security and quotas, and restarts a pod that crashes", async () => {

@@ -7,11 +7,15 @@ export const apiServiceIp = "10.96.0.1";
 const podRange = "10.244.0.0/20";
 const serviceRange = "10.96.0.0/16";
 
-/** All data is in memory and private to the sandbox. There is no uplink, and no default route. */
+/**
+ * All data is in memory and private to the sandbox. There is no uplink, and no default route.
+ * In a user namespace, iptables' nft backend cannot send the rules of a few dozen Services at once, so it is replaced.
+ */
 export const prepareNode = `
   hostname ${nodeName}
   for dir in /run /var/lib /var/log; do mount -t tmpfs -o mode=755 tmpfs $dir; done
   mount --bind hosts /etc/hosts
+  mount --bind /usr/sbin/xtables-legacy-multi /usr/sbin/xtables-nft-multi
   mount --make-rshared /
   ip link set lo up
   ip link add cni0 address 02:00:00:00:00:01 type bridge
