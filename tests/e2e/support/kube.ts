@@ -33,7 +33,8 @@ async function servedKinds() {
   const lists = await Promise.all(["/api", "/apis"].map((path) => request("GET", path, undefined, { accept })));
   return lists
     .flatMap((list) => list.items)
-    .flatMap(({ metadata, versions: [{ version, resources = [] as any[] }] }) =>
+    .flatMap(({ metadata, versions }) => versions.map((served) => ({ metadata, ...served })))
+    .flatMap(({ metadata, version, resources = [] as any[] }) =>
       resources.map(({ resource, responseKind, scope }) => ({
         kind: responseKind?.kind,
         plural: resource,
