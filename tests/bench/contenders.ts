@@ -1,7 +1,7 @@
 // The same rollout by this package, by Restate's operator through pulumi-kubernetes, and by bare API calls.
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { once } from "es-toolkit";
+import { once, range } from "es-toolkit";
 import { scan } from "../../provider/restate/scan";
 import { until, world, type TemplateOptions, type World } from "../e2e/support";
 import { fleet } from "../e2e/support/fleet";
@@ -11,6 +11,13 @@ import type { Timeline } from "./timeline";
 let builds = 0;
 /** Template options for a version that has not been seen before. Its pods take about 2 s to be ready. */
 export const newBuild = (): TemplateOptions => ({ version: `v${++builds}`, startDelaySeconds: 1.2 });
+
+/** Template options for a template of this size, which does not compress well. */
+export const padding = (kilobytes: number): TemplateOptions => ({
+  env: Object.fromEntries(
+    range(kilobytes).map((index) => [`PAD_${index}`, crypto.getRandomValues(Buffer.alloc(490)).toString("hex")]),
+  ),
+});
 
 /** `entry` is the module that the program takes its RestateDeployment from. */
 export function typescriptUp(w: World, entry: string, deployments: Record<string, any>) {

@@ -1,8 +1,7 @@
-// Runs with nothing to do, and what the plugin costs to have.
+// Runs with nothing to do, and the plugin's start.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import * as fs from "node:fs";
 import * as path from "node:path";
 import { build } from "esbuild";
 import { LABELS } from "../../provider/spec/names";
@@ -17,29 +16,6 @@ export const quiet = { container: { readinessProbe: undefined } };
 
 export function noChange(stack: Stack, operation: "up" | "preview" = "up", env = {}) {
   return () => timed(async () => assert.deepEqual((await stack[operation](undefined, { env })).changes, {}));
-}
-
-/** The plugin's peak resident memory in MB, read from /proc until it ends. */
-export async function peakMemory(stack: Stack) {
-  const operation = await stack.startUp();
-  let peak = 0;
-  const children = (pid) =>
-    fs
-      .globSync(`/proc/${pid}/task/*/children`)
-      .flatMap((file) => fs.readFileSync(file, "utf8").split(" ").filter(Boolean));
-  const sampler = setInterval(() => {
-    try {
-      for (const pid of children(process.pid).flatMap(children)) {
-        if (!fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("pulumi-resource-restate")) continue;
-        peak = Math.max(peak, Number(/VmHWM:\s+(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024);
-      }
-    } catch {
-      // A process ended while it was being read.
-    }
-  }, 20);
-  assert.equal((await operation.done).code, 0, operation.output);
-  clearInterval(sampler);
-  return peak;
 }
 
 /** The least that shows a run has nothing to do: the ledgers, the objects that may have drifted, and Restate's routing. */
@@ -87,11 +63,6 @@ export async function nothingToDo(runs: number) {
     }
     await compare(`${operation} with nothing to do, by deployments`, contenders, { runs, baseline: "1: this package" });
   }
-  await compare(
-    "The plugin's peak memory",
-    { "1 deployment": () => peakMemory(ours.get(1)!.stack), "100 deployments": () => peakMemory(ours.get(100)!.stack) },
-    { runs: 3, unit: "MB" },
-  );
 }
 
 export async function pluginStart(runs: number) {

@@ -7,6 +7,7 @@ import { Kube } from "../e2e/support/kube";
 import { openWorlds } from "../e2e/support/world";
 import { releaseCustomResources } from "./contenders";
 import { nothingToDo, pluginStart } from "./idle";
+import { pluginMemory } from "./memory";
 import { badRollout, retirement } from "./reactions";
 import { fleetRollout, outsidePulumi, throughPulumi } from "./rollout";
 import { sizes } from "./sizes";
@@ -21,6 +22,7 @@ const ROWS: Record<string, [(runs: number) => Promise<void>, number]> = {
   failure: [badRollout, 5],
   fleet: [fleetRollout, 5],
   idle: [nothingToDo, 15],
+  memory: [pluginMemory, 3],
   sizes: [sizes, 3],
   ways: [ways, 3],
 };

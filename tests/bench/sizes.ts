@@ -7,9 +7,11 @@ import { chunk, range } from "es-toolkit";
 import { holdWork } from "../e2e/greeter";
 import { readKubeconfig, world, type TemplateOptions, type World } from "../e2e/support";
 import { fleet, ourProgram } from "../e2e/support/fleet";
-import { newBuild } from "./contenders";
-import { noChange, peakMemory, quiet } from "./idle";
-import { compare, type Contenders } from "./measure";
+import { newBuild, padding } from "./contenders";
+import { noChange, quiet } from "./idle";
+import { compare, type Contenders, timed } from "./measure";
+import { peakMemory } from "./memory";
+import { command } from "./reactions";
 import { Timeline } from "./timeline";
 
 interface Case {
@@ -34,13 +36,7 @@ const services = (count: number): Case => ({
   options: (w) => ({ services: Object.fromEntries(range(count).map((index) => [w.named(`S${index}`), {}])) }),
 });
 
-const template = (kilobytes: number): Case => ({
-  options: () => ({
-    env: Object.fromEntries(
-      range(kilobytes).map((index) => [`PAD_${index}`, crypto.getRandomValues(Buffer.alloc(490)).toString("hex")]),
-    ),
-  }),
-});
+const template = (kilobytes: number): Case => ({ options: () => padding(kilobytes) });
 
 /** One invocation holds an old version, so that every run has to scan them all. */
 const invocations = (count: number): Case => ({
@@ -103,6 +99,7 @@ const CASES: Record<string, Case> = {
 
 export async function sizes(runs: number) {
   const [rollouts, idle, memory]: [Contenders, Contenders, Contenders] = [{}, {}, {}];
+  const commands: Record<string, Contenders> = { status: {}, sweep: {} };
   await Promise.all(
     Object.entries(CASES).map(async ([name, { own, options, prepare }]) => {
       const w = await world(own ? { restate: {} } : {});
@@ -124,9 +121,12 @@ export async function sizes(runs: number) {
       rollouts[name] = () => timeline.overheadOf(up);
       idle[name] = noChange(w.stack);
       memory[name] = () => peakMemory(w.stack);
+      const scope = ["-n", w.namespace, "--kubeconfig", w.stack.env.KUBECONFIG!];
+      for (const [verb, row] of Object.entries(commands)) row[name] = () => timed(() => command(verb, ...scope));
     }),
   );
   await compare("One rollout with Pulumi, less the pod's start", rollouts, { runs, baseline: "small" });
   await compare("up with nothing to do, while old versions wait out their delay", idle, { runs, baseline: "small" });
   await compare("The plugin's peak memory in that up", memory, { runs: 1, baseline: "small", unit: "MB" });
+  for (const [verb, row] of Object.entries(commands)) await compare(verb, row, { runs, baseline: "small" });
 }

@@ -1,4 +1,4 @@
-// Every way in, with one deployment and with ten.
+// Every way in, with one deployment, with ten, and with one that is large.
 import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import * as path from "node:path";
@@ -6,9 +6,9 @@ import { promisify } from "node:util";
 import { range } from "es-toolkit";
 import { installPython } from "../e2e/packaging/python";
 import { Scratch } from "../e2e/packaging/scratch";
-import { world, type World } from "../e2e/support";
+import { world, type TemplateOptions, type World } from "../e2e/support";
 import { componentProgram, fleet, ourProgram } from "../e2e/support/fleet";
-import { customResource, newBuild, typescriptUp } from "./contenders";
+import { customResource, newBuild, padding, typescriptUp } from "./contenders";
 import { compare, timed, type Contenders } from "./measure";
 import { command } from "./reactions";
 
@@ -54,11 +54,11 @@ const WAYS: Record<string, Way> = {
 };
 
 /** What needs no rollout of its own, on a namespace that has `count` deployments. */
-function commands(w: World, count: number): Contenders {
+function commands(w: World, count: number, options: TemplateOptions): Contenders {
   const manifests = path.join(w.dir, "manifests.yaml");
   fs.writeFileSync(
     manifests,
-    Object.values(fleet(w, count, {}))
+    Object.values(fleet(w, count, options))
       .map((inputs) => JSON.stringify(customResource(inputs)))
       .join("\n---\n"),
   );
@@ -77,19 +77,24 @@ function commands(w: World, count: number): Contenders {
 }
 
 export async function ways(runs: number) {
-  for (const count of [1, 10]) {
+  const shapes: [string, number, TemplateOptions][] = [
+    ["1", 1, {}],
+    ["10", 10, {}],
+    ["1 of 200 KB", 1, padding(200)],
+  ];
+  for (const [shape, count, options] of shapes) {
     const [rollouts, idle]: [Contenders, Contenders] = [{}, {}];
     const worlds: World[] = [];
     for (const [name, way] of Object.entries(WAYS)) {
       const w = await world();
       let up: () => Promise<unknown>;
       worlds.push(w);
-      rollouts[name] = async () => timed((up = await way(w, fleet(w, count, newBuild()))));
+      rollouts[name] = async () => timed((up = await way(w, fleet(w, count, { ...newBuild(), ...options }))));
       idle[name] = () => timed(up);
     }
-    await compare(`A whole rollout of ${count}, with the pods' start`, rollouts, { runs: count === 1 ? runs : 1 });
-    await compare(`up with nothing to do, ${count}`, idle, { runs });
-    await compare(`Commands, ${count}`, commands(worlds[0]!, count), { runs });
+    await compare(`A whole rollout of ${shape}, with the pods' start`, rollouts, { runs: count === 1 ? runs : 1 });
+    await compare(`up with nothing to do, ${shape}`, idle, { runs });
+    await compare(`Commands, ${shape}`, commands(worlds[0]!, count, options), { runs });
     await Promise.all(worlds.map((w) => w.close()));
   }
   scratch.remove();
