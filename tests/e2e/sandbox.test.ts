@@ -1,7 +1,7 @@
 // The sandbox and the harness, without the provider. When these fail, other failures say little.
 import assert from "node:assert/strict";
 import { range } from "es-toolkit";
-import { reach, until, world, type World } from "./support";
+import { http, reach, until, world, type World } from "./support";
 
 describe("the sandbox", () => {
   let w: World;
@@ -60,7 +60,7 @@ describe("the sandbox", () => {
     const stop = new AbortController();
     w.defer(() => stop.abort());
     const url = await reach(w.kube, "many", 100, stop.signal);
-    await until(async () => (await fetch(`${url}/health`, { signal: AbortSignal.timeout(1000) })).ok);
+    await until(() => http("GET", `${url}/health`, { signal: AbortSignal.timeout(1000) }).then(() => true));
   });
 
   it("enforces Pod Security and quotas, and restarts a pod that crashes", async () => {
