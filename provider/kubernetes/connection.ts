@@ -4,7 +4,7 @@ import { isIP } from "node:net";
 import { checkServerIdentity, createSecureContext, getCACertificates, type SecureContext } from "node:tls";
 import { ClusterUnreachable } from "./errors.ts";
 import { messageOf } from "./http.ts";
-import type { ClusterEntry } from "./kubeconfig-file.ts";
+import { type ClusterEntry, userEntry } from "./kubeconfig-file.ts";
 import { type Kubeconfig, pemOf } from "./kubeconfig.ts";
 import { type Credentials, impersonationHeaders, logIn } from "./login.ts";
 import { type Proxy, proxyFor } from "./proxy-choice.ts";
@@ -57,7 +57,7 @@ export class Connection {
     let expiresAt = 0;
     const current: NonNullable<Connection["current"]> = {
       expiresAt: Infinity,
-      options: logIn(this.config, this.closer.signal)
+      options: logIn(this.config, (server) => this.reach(server), this.closer.signal)
         .then(async (credentials) => {
           current.value = await this.optionsWith(credentials);
           ({ expiresAt } = credentials);
@@ -78,6 +78,13 @@ export class Connection {
     this.closer.abort();
     this.agent?.destroy();
     this.watchAgent?.destroy();
+  }
+
+  /** An OIDC issuer has the same rules for authorities and proxies as an API server. */
+  private reach(cluster: ClusterEntry): Promise<RequestOptions> {
+    const connection = new Connection({ cluster, user: userEntry({}), namespace: "" });
+    this.closer.signal.addEventListener("abort", () => connection.close());
+    return connection.options();
   }
 
   private async optionsWith(credentials: Credentials): Promise<RequestOptions> {

@@ -13,6 +13,7 @@ export interface Reply {
 export interface Call {
   method: string;
   url: URL;
+  /** It is sent as JSON, unless it is a form. */
   body?: unknown;
   options: RequestOptions;
   timeoutMs: number;
@@ -25,7 +26,7 @@ export class NoAnswer extends Error {}
 /** Resolves once the headers are in. The timeout goes on to cover the body. */
 export function open({ method, url, body, options, timeoutMs, signal }: Call): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
-    const text = body === undefined ? "" : JSON.stringify(body);
+    const text = body instanceof URLSearchParams ? body.toString() : body === undefined ? "" : JSON.stringify(body);
     // Node frames no body on a DELETE unless it is given the length.
     const content = text && { "content-type": "application/json", "content-length": Buffer.byteLength(text) };
     const headers = { accept: "application/json", "user-agent": "pulumi-restate", ...content };

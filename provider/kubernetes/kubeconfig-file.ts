@@ -46,7 +46,7 @@ const user = z.object({
   "as-uid": text,
   "as-groups": listOf(text),
   "as-user-extra": z.record(z.string(), listOf(text)).default({}),
-  "auth-provider": z.object({ name: text, config: z.record(z.string(), z.unknown()).default({}) }).optional(),
+  "auth-provider": z.object({ name: text, config: z.record(z.string(), z.string()).default({}) }).optional(),
   exec: exec.optional(),
 });
 
@@ -61,6 +61,7 @@ const file = z.object({
 
 export type ClusterEntry = z.output<typeof cluster>;
 export type UserEntry = z.output<typeof user>;
+export type AuthProvider = NonNullable<UserEntry["auth-provider"]>;
 export type ExecEntry = z.output<typeof exec>;
 export type KubeconfigFile = z.output<typeof file>;
 

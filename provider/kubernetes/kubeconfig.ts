@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
-import { delimiter, dirname, join } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { attempt, compact, uniq } from "es-toolkit";
 import { ClusterUnreachable } from "./errors.ts";
@@ -27,6 +27,8 @@ export interface ClusterSettings {
 export interface Kubeconfig {
   cluster: ClusterEntry;
   user: UserEntry;
+  /** The user's name, and the file that has it. */
+  userOrigin?: { name?: string; path?: string };
   namespace: string;
 }
 
@@ -48,11 +50,13 @@ function parse(origin: string, read: () => string, folder: string): KubeconfigFi
   }
 }
 
-function parseFile(path: string, origin = path): KubeconfigFile {
-  return parse(origin, () => legacyHookDecode(readFileSync(path)), dirname(path));
+type Source = KubeconfigFile & { path?: string };
+
+export function parseFile(path: string, origin = path): Source {
+  return { ...parse(origin, () => legacyHookDecode(readFileSync(path)), dirname(path)), path: resolve(path) };
 }
 
-function readFiles(setting = ""): KubeconfigFile[] {
+function readFiles(setting = ""): Source[] {
   if (/\n|^\s*\{/.test(setting)) return [parse("the kubeconfig setting", () => setting, ".")];
   if (setting) return [parseFile(setting.replace(/^~(?=\/)/, home), "the file that the kubeconfig setting names")];
   const { KUBECONFIG } = process.env;
@@ -102,9 +106,12 @@ export function loadKubeconfig(settings: ClusterSettings): Kubeconfig {
       `The kubeconfig has no server for cluster "${context.cluster}", which context "${wanted}" names. Add it, or set the context setting to another`,
     );
   }
+  const users = files.flatMap(({ users, path }) => users.map((user) => ({ ...user, path })));
+  const { user = userEntry({}), ...userOrigin } = users.find(({ name }) => name === context.user) ?? {};
   return {
     cluster: { ...cluster, server: serverUrl(cluster.server, context.cluster) },
-    user: files.flatMap((file) => file.users).find(({ name }) => name === context.user)?.user ?? userEntry({}),
+    user,
+    userOrigin,
     namespace: context.namespace || "default",
   };
 }

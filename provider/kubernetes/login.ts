@@ -1,8 +1,9 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import { attempt, pickBy } from "es-toolkit";
-import { authorizationFrom } from "./auth-provider.ts";
-import type { UserEntry } from "./kubeconfig-file.ts";
+import { ClusterUnreachable } from "./errors.ts";
+import type { AuthProvider, UserEntry } from "./kubeconfig-file.ts";
 import { type Kubeconfig, pemOf, readNamedFile } from "./kubeconfig.ts";
+import type { Reach } from "./open-id.ts";
 
 /** Files are rotated in place, so they are read again. */
 const FILE_MAX_AGE_MS = 30_000;
@@ -28,14 +29,31 @@ function staticAuthorization(user: UserEntry): string | undefined {
   return user.username ? `Basic ${Buffer.from(`${user.username}:${user.password}`).toString("base64")}` : undefined;
 }
 
+async function tokenFrom(
+  provider: AuthProvider,
+  config: Kubeconfig,
+  reach: Reach,
+  signal: AbortSignal,
+): Promise<string> {
+  if (provider.name !== "oidc") {
+    throw new ClusterUnreachable(
+      `The login failed: the kubeconfig's auth-provider "${provider.name}" is not supported. Use an exec plugin, which kubectl needs for it too`,
+    );
+  }
+  const [{ openIdToken }, { tokenStoreOf }] = await Promise.all([import("./open-id.ts"), import("./token-store.ts")]);
+  return openIdToken(tokenStoreOf(config, provider), reach, signal);
+}
+
 /** The user's credentials, in kubectl's order. Like kubectl, it sends none over plain HTTP. */
-export async function logIn({ cluster, user }: Kubeconfig, signal: AbortSignal): Promise<Credentials> {
+export async function logIn(config: Kubeconfig, reach: Reach, signal: AbortSignal): Promise<Credentials> {
+  const { cluster, user } = config;
   if (new URL(cluster.server).protocol === "http:") return { expiresAt: Infinity };
   const [cert, key] = [pemOf(user, "client-certificate"), pemOf(user, "client-key")];
   let authorization = staticAuthorization(user);
   if (user.exec && !authorization && !cert)
     return (await import("./exec-plugin.ts")).runExecPlugin(user.exec, cluster, signal);
-  if (user["auth-provider"]) authorization ??= authorizationFrom(user["auth-provider"]);
+  if (user["auth-provider"])
+    authorization ??= `Bearer ${await tokenFrom(user["auth-provider"], config, reach, signal)}`;
   return { authorization, cert, key, expiresAt: Date.now() + FILE_MAX_AGE_MS };
 }
 

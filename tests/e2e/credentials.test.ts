@@ -19,7 +19,12 @@ async function newToken(w: World) {
 const openIdProvider = (token: string) => ({
   "auth-provider": {
     name: "oidc",
-    config: { "id-token": token, "client-id": "test", "refresh-token": "test", "idp-issuer-url": "https://127.0.0.1" },
+    config: {
+      "id-token": token,
+      "client-id": "test",
+      "refresh-token": "test",
+      "idp-issuer-url": "https://127.0.0.1:1",
+    },
   },
 });
 
@@ -59,7 +64,7 @@ describe("reaching the cluster and Restate", () => {
     const expired = [{}, { exp: 1 }, {}].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
     const env = { KUBECONFIG: writeKubeconfig(w, openIdProvider(expired.join("."))) };
     const { output } = await w.stack.up(w.program({ version: "v2" }), { env, fails: true });
-    assert.match(output, /OIDC token has expired\. Any kubectl/);
+    assert.match(output, /OIDC token has expired, and its renewal failed: .*ECONNREFUSED/);
   });
 
   it("takes a kubeconfig as an object, and keeps a deployment in state when its login fails", async () => {

@@ -37,7 +37,7 @@ describe("destroy under deleteUnreachable", () => {
     const cases: [object | string, RegExp][] = [
       [api.kubeconfig(), /refused the kubeconfig's credentials/],
       [api.kubeconfig(shell("exit 1")), /may still run\. The login failed.*pulumi state delete/],
-      [api.kubeconfig({ "auth-provider": expired }), /OIDC token has expired/],
+      [api.kubeconfig({ "auth-provider": expired }), /OIDC token has expired, and there is no refresh-token/],
       [api.kubeconfig({ "auth-provider": { name: "gcp" } }), /auth-provider "gcp" is not supported/],
       [api.kubeconfig({ "client-certificate": "none" }), /client-certificate cannot be read/],
       [

@@ -1,5 +1,6 @@
 // Kubeconfigs and environments, with what the API server must see of both kubectl and our client.
 import { stringify } from "yaml";
+import { idToken } from "./issuer.ts";
 import { FAR_NAME, NEAR_ADDRESS, type Servers } from "./servers.ts";
 
 export interface Case {
@@ -178,6 +179,50 @@ const users: Table = {
   },
 };
 
+/** The user is in a second file, in UTF-16, beside one whose name would be a boolean without its quotes. */
+function expired({ config, data, ports }: Builders, fields: object = {}) {
+  const issuer = `https://127.0.0.1:${ports.issuer}`;
+  const provider = {
+    "id-token": idToken(issuer, 1),
+    "refresh-token": "s3cret",
+    "client-id": "it",
+    "idp-issuer-url": issuer,
+    "idp-certificate-authority-data": data("ca.crt"),
+    ...fields,
+  };
+  const { users, ...rest } = config({ "auth-provider": { name: "oidc", config: provider } });
+  const text = `\ufeff${stringify({ users: [{ name: "no", user: { token: "010" } }, ...users] }, { version: "1.1" })}`;
+  return {
+    files: { "kube/config": stringify(rest), "kube/users": Buffer.from(text, "utf16le") },
+    env: { KUBECONFIG: "kube/config:kube/users" },
+    sees: bearer(idToken(issuer)),
+  };
+}
+
+export const expiredLogin = (servers: Servers, token: string) => expired(builders(servers), { "refresh-token": token });
+
+const refused = (given: Case, says: RegExp) => ({ ...given, sees: undefined, says });
+
+const openId: Table = {
+  "an expired token": (it) => expired(it),
+  "no token yet": (it) => expired(it, { "id-token": undefined }),
+  "an issuer with a slash": (it) => expired(it, { "idp-issuer-url": `https://127.0.0.1:${it.ports.issuer}/` }),
+  "a secret that is wanted in the header": (it) => expired(it, { "client-secret": "header+/ s3cret" }),
+  "a secret that is wanted in the form": (it) => expired(it, { "client-secret": "form+/ s3cret" }),
+  "the issuer's authority in a file": (it) => {
+    const given = expired(it, { "idp-certificate-authority-data": undefined, "idp-certificate-authority": "idp.crt" });
+    return { ...given, files: { ...given.files, "idp.crt": it.pem("ca.crt") } };
+  },
+  "an issuer that is not trusted": (it) =>
+    refused(
+      expired(it, { "idp-certificate-authority-data": it.data("other-ca.crt") }),
+      /renewal failed: .*certificate/,
+    ),
+  "a refresh token that is refused": (it) =>
+    refused(expired(it, { "refresh-token": "s3cret, but old" }), /the issuer answered “invalid_grant”/),
+  "no refresh token": (it) => refused(expired(it, { "refresh-token": undefined }), /there is no refresh-token/),
+};
+
 const SCRIPT = `#!/bin/sh\n${printToken("s3cret")}`;
 
 const execPlugins: Table = {
@@ -326,7 +371,7 @@ const proxies: Table = {
   ),
 };
 
-const tables = { finding, reading, users, "exec plugins": execPlugins, clusters, proxies };
+const tables = { finding, reading, users, OIDC: openId, "exec plugins": execPlugins, clusters, proxies };
 
 export const CASES = Object.entries(tables).flatMap(([topic, table]) =>
   Object.entries(table).map(([name, make]) => ({

@@ -1,4 +1,4 @@
-// An API server and three proxies on loopback, which note how each request came and who made it.
+// An API server, an OIDC issuer and three proxies on loopback, which note how each request came and who made it.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
@@ -10,6 +10,7 @@ import { type Duplex, pipeline } from "node:stream";
 import type { TLSSocket } from "node:tls";
 import { pickBy } from "es-toolkit";
 import { WebSocketServer } from "ws";
+import { Issuer } from "./issuer.ts";
 
 /** Only a proxy can reach it: a label this long is refused by every resolver, with no query. */
 export const FAR_NAME = `${"a".repeat(64)}.cluster.test`;
@@ -122,7 +123,9 @@ export async function startServers(dir: string) {
       });
     });
 
+  const issuer = new Issuer();
   const servers = {
+    issuer: https.createServer(tls, issuer.answer),
     api: serve(https.createServer({ ...tls, ca: pem("ca.crt"), requestCert: true, rejectUnauthorized: false })),
     plainApi: serve(http.createServer()),
     httpProxy: proxy(http.createServer(), "http"),
@@ -132,7 +135,7 @@ export async function startServers(dir: string) {
   const ports = {} as Record<keyof typeof servers, number>;
   for (const [name, server] of Object.entries(servers)) ports[name] = await listen(server);
   const close = () => Object.values(servers).forEach((server) => server.close());
-  return { pem, ports, requests, close };
+  return { pem, ports, requests, issuer, close };
 }
 
 export type Servers = Awaited<ReturnType<typeof startServers>>;
