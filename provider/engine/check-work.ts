@@ -1,24 +1,28 @@
-import { chunk, partition, Semaphore } from "es-toolkit";
+import { chunk, meanBy, partition } from "es-toolkit";
 import { hasStatus } from "../kubernetes/cluster.ts";
 import { messageOf } from "../kubernetes/http.ts";
+import { isReady } from "../kubernetes/objects.ts";
 import { unchecked, type Verdict } from "../restate/check.ts";
 import { type Invocation, type Invocations, MAX_JOURNAL } from "../restate/invocations.ts";
 import { type Entry, hasOpenStep, wakeTimesIn } from "../restate/protocol.ts";
 import type { MoveOrder } from "../rollout/drain/orders.ts";
 import { leave, type Movable, newPass, type Pass } from "../rollout/drain/pass.ts";
+import { PAGE, roomFor, spareBytesOf } from "../rollout/drain/room.ts";
+import { activePodsOf } from "../rollout/observation.ts";
 import type { Observer } from "./observer.ts";
+import { type Pace, paced } from "./pace.ts";
+import { labelledPods } from "./pods.ts";
 
-const PAGE = 400;
 /** How many are remembered for another try. The rest wait for the next pass. */
 const MAX_BUSY = 2_000;
 /** After this many tries at a page, what could not be replayed is left for the next pass. */
 const MAX_FAILURES = 4;
 const BUSY_PAUSE_MS = 200;
-/** A moved invocation stays awake for its inactivity timeout, and Restate runs 1,000 at once by default. */
-const MAX_ATTEMPTS = 500;
 const REST_MS = 1_000;
-/** Stuck calls are in a hurry. Other moves leave the pods and Restate to live calls. */
-export const concurrencyOf = ({ selection }: MoveOrder): number => (selection.onlyStuck ? 16 : 4);
+const CHECK_GAP_MS = 0.5;
+/** Stuck calls are in a hurry. Other work goes at an even pace, which leaves the pods and Restate to live calls. */
+export const paceOf = ({ selection }: MoveOrder, gapMs: number): Pace =>
+  selection.onlyStuck ? { limit: 16, gapMs: 0 } : { limit: 32, gapMs };
 
 export const BUSY = { verdict: "busy", reason: "they were in the middle of a step" } as const;
 
@@ -26,20 +30,6 @@ export interface MoveContext {
   observer: Observer;
   invocations: Invocations;
   signal: AbortSignal;
-}
-
-export async function inParallel<T, R>(items: T[], limit: number, act: (item: T) => Promise<R>): Promise<R[]> {
-  const semaphore = new Semaphore(limit);
-  const results = await Promise.allSettled(
-    items.map(async (item) => {
-      await semaphore.acquire();
-      return act(item).finally(() => semaphore.release());
-    }),
-  );
-  return results.map((result) => {
-    if (result.status === "rejected") throw result.reason;
-    return result.value;
-  });
 }
 
 export function tryLater(pass: Pass, { id, handler, tries }: Pick<Movable, "id" | "handler" | "tries">): void {
@@ -69,9 +59,7 @@ async function* journalsOf(
   invocations: Invocations,
   page: Invocation[],
 ): AsyncIterable<[Invocation, Entry[] | undefined][]> {
-  const sizes =
-    page.length > 0 && invocations.showsJournals ? await invocations.journalBytes(page.map(({ id }) => id)) : undefined;
-  const sizeOf = ({ id }: Invocation): number => sizes?.get(id) ?? Infinity;
+  const sizeOf = ({ bytes = Infinity }: Invocation): number => bytes;
   const [readable, others] = partition(
     page,
     (it) => sizeOf(it) <= MAX_JOURNAL.bytes && it.entries <= MAX_JOURNAL.entries,
@@ -127,7 +115,7 @@ async function checkPage(
   const [decided, open] = partition(page, (invocation) => !!verdictAtOnce(order, invocation));
   for (const invocation of decided) note([invocation, undefined, verdictAtOnce(order, invocation) ?? "busy"]);
   for await (const group of journalsOf(invocations, open))
-    for (const result of await inParallel(group, concurrencyOf(order), check)) note(result);
+    for (const result of await paced(observer.clock, paceOf(order, CHECK_GAP_MS), group, check)) note(result);
 
   return results.flatMap(([item, verdict]) => {
     if (verdict === "busy") tryLater(pass, item);
@@ -137,28 +125,42 @@ async function checkPage(
   });
 }
 
+/** The pods themselves tell their limits, which admission may have set. */
+async function spareBytesAt({ session, id }: Observer, { to }: MoveOrder): Promise<number> {
+  const pods = await labelledPods(session, id).catch((error: unknown) => {
+    if (hasStatus(error, 403)) return [];
+    throw error;
+  });
+  return spareBytesOf(activePodsOf({ pods }, to.version).filter(isReady));
+}
+
 /** Lists the next page of an order's work, or else some that were busy, and checks it. It changes nothing. */
 export async function checkWork(context: MoveContext, order: MoveOrder): Promise<void> {
   const { observer, invocations, signal } = context;
   const { memory, session, clock } = observer;
   const known = memory.passes[order.key];
   if (known?.listedAt) await clock.sleep(BUSY_PAUSE_MS, signal);
-  const { now: restateAt, attempts } = await invocations.load();
-  const maxAttempts = Math.max(MAX_ATTEMPTS, attempts + PAGE / 4);
-  const pass = (memory.passes[order.key] ??= newPass(restateAt, maxAttempts));
-  const isPaced = order.deploymentId !== undefined && !order.selection.onlyStuck;
-  const room = isPaced ? Math.min(PAGE, pass.maxAttempts - attempts) : PAGE;
-  if (room < PAGE / 10) {
+  const wakes = order.deploymentId !== undefined && !order.selection.onlyStuck;
+  const [load, spareBytes] = await Promise.all([
+    invocations.load(order.deploymentId),
+    wakes ? spareBytesAt(observer, order) : 0,
+  ]);
+  const pass = (memory.passes[order.key] ??= newPass(load));
+  const roomNow = (): number => (wakes ? roomFor({ ...pass, load, spareBytes }) : PAGE);
+  const room = roomNow();
+  if (room === 0) {
     pass.restsUntil = session.cluster.now() + REST_MS;
     return;
   }
 
   const again = pass.listedAt ? pass.busy.slice(0, room) : undefined;
-  const listed = await invocations.list(
+  const all = await invocations.list(
     { ...order.selection, ids: again?.map(({ id }) => id) },
     again ? "" : pass.cursor,
     room,
   );
+  if (all.length > 0) pass.journalBytes = meanBy(all, ({ bytes = 0 }) => Math.min(bytes, MAX_JOURNAL.bytes));
+  const listed = again ? all : all.slice(0, roomNow());
   const isLeftPaused = ({ status, isStuck }: Invocation): boolean =>
     status === "paused" && order.deploymentId !== undefined && !(order.takesPaused && isStuck);
   const [paused, page] = partition(listed, isLeftPaused);
@@ -176,9 +178,9 @@ export async function checkWork(context: MoveContext, order: MoveOrder): Promise
     );
   if (again) pass.busy.splice(0, again.length);
   else pass.cursor = listed.at(-1)?.id ?? pass.cursor;
-  if (listed.length < room) pass.listedAt ??= session.cluster.now();
+  if (all.length < room && listed.length === all.length) pass.listedAt ??= session.cluster.now();
 
-  if (order.deploymentId && items.length > 0) pass.batch = { at: session.cluster.now(), restateAt, items };
+  if (order.deploymentId && items.length > 0) pass.batch = { at: session.cluster.now(), restateAt: load.now, items };
   else {
     for (const { handler } of items) pass.moved[handler] = (pass.moved[handler] ?? 0) + 1;
     endIfThrough(context, order, pass);

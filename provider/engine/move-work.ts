@@ -4,12 +4,14 @@ import { LEASE_MS } from "../rollout/drain/moves.ts";
 import type { MoveOrder } from "../rollout/drain/orders.ts";
 import { leave, type Movable } from "../rollout/drain/pass.ts";
 import type { Step } from "../rollout/plan.ts";
-import { concurrencyOf, endIfThrough, inParallel, type MoveContext, tryLater } from "./check-work.ts";
+import { endIfThrough, type MoveContext, paceOf, tryLater } from "./check-work.ts";
+import { paced } from "./pace.ts";
 
-/** So many are moved on one look at their states, which keeps that look a few hundredths of a second old. */
+/** So many are moved on one look at their states, which keeps that look about a tenth of a second old. */
 const LOOK = 50;
-/** No invocation is touched this close to its next attempt, or to the end of a sleep. */
-const MARGIN_MS = { retry: 300, sleep: 1_500 };
+const MOVE_GAP_MS = 2;
+/** No invocation is touched this close to its next attempt or the end of a sleep, nor moved with no pause before it. */
+const MARGIN_MS = { retry: 300, sleep: 1_500, unpaused: 1_500 };
 /** A step that has failed at this many looks, always just about to run again, is paused between two attempts. */
 const MAX_TRIES = 8;
 const POLL_MS = 25;
@@ -19,6 +21,19 @@ const MISMATCH_MS = 250;
 const CLOCK_SLACK_MS = 2_000;
 
 const idsOf = (items: { id: string }[]): string[] => items.map(({ id }) => id);
+
+function atOnce<T>({ observer }: MoveContext, items: T[], act: (item: T) => Promise<unknown>): Promise<unknown> {
+  return paced(observer.clock, { limit: 50, gapMs: 0 }, items, act);
+}
+
+function inTurn<T>(
+  { observer }: MoveContext,
+  order: MoveOrder,
+  items: T[],
+  act: (item: T) => Promise<unknown>,
+): Promise<unknown> {
+  return paced(observer.clock, paceOf(order, MOVE_GAP_MS), items, act);
+}
 
 /** From Restate 1.8 on a pause aborts the step that is running, which would then run twice. */
 function isAtRest(item: Movable, { status, isInFlight, retriesInMs }: InvocationState, restateNow: number): boolean {
@@ -47,14 +62,14 @@ async function retryNow(context: MoveContext, order: MoveOrder, moved: Movable[]
   const waiting = (stuck.length > 0 ? await invocations.states(stuck) : []).filter(
     (state) => state.deploymentId === order.deploymentId && isBackingOff(context, state, MARGIN_MS.retry),
   );
-  await inParallel(waiting, concurrencyOf(order), ({ id }) => invocations.resume(id, undefined, signal));
+  await inTurn(context, order, waiting, ({ id }) => invocations.resume(id, undefined, signal));
 }
 
 /** Pauses them, and returns how they stand once each pause has landed, or after a while. */
-async function pause(context: MoveContext, ids: string[], limit: number): Promise<InvocationState[]> {
+async function pause(context: MoveContext, ids: string[]): Promise<InvocationState[]> {
   const { observer, invocations, signal } = context;
   if (ids.length === 0) return [];
-  await inParallel(ids, limit, (id) => invocations.pause(id, signal));
+  await atOnce(context, ids, (id) => invocations.pause(id, signal));
   const until = observer.clock.now() + PAUSE_TIMEOUT_MS;
   for (;;) {
     const states = await invocations.states(ids);
@@ -82,9 +97,14 @@ async function moveBack(
     states.filter(({ deploymentId, status }) => deploymentId && deploymentId !== from && status !== "completed"),
   );
   const ids = moved.length > 0 ? await invocations.mismatched(moved, at) : [];
-  noteLatePauses(context, target, await pause(context, ids, LOOK));
-  await inParallel(ids, LOOK, (id) => invocations.resume(id, from, signal));
+  noteLatePauses(context, target, await pause(context, ids));
+  await atOnce(context, ids, (id) => invocations.resume(id, from, signal));
   return ids;
+}
+
+async function lookAt({ invocations }: MoveContext, items: Movable[]): Promise<InvocationState[]> {
+  const statuses = items.some(({ isStuck }) => isStuck) ? undefined : await invocations.statuses(idsOf(items));
+  return statuses?.every(({ status }) => status !== "invoked") ? statuses : invocations.states(idsOf(items));
 }
 
 /** Moves those that are at rest and still have the journal that was checked. Returns those that it tried. */
@@ -96,25 +116,25 @@ async function moveSome(
   restateNow: () => number,
 ): Promise<Movable[]> {
   const { invocations, signal } = context;
-  const limit = concurrencyOf(order);
   const byId = keyBy(items, ({ id }) => id);
   const isAsChecked = ({ id, deploymentId, commands }: InvocationState): boolean =>
     deploymentId === order.selection.deploymentId && commands === byId[id]?.commands;
-  const states = isInTime() ? await invocations.states(idsOf(items)) : [];
+  const states = isInTime() ? await lookAt(context, items) : [];
   const resting = states.filter((state) => {
     const item = byId[state.id];
     return item && isAsChecked(state) && isAtRest(item, state, restateNow());
   });
   const needsPause = (state: InvocationState): boolean =>
-    state.status === "invoked" && !isBackingOff(context, state, MARGIN_MS.sleep);
+    state.status === "invoked" && !isBackingOff(context, state, MARGIN_MS.unpaused);
   const [running, stopped] = partition(isInTime() ? resting : [], needsPause);
   const move = ({ id }: InvocationState): Promise<boolean> =>
     invocations.resume(id, isInTime() ? order.deploymentId : undefined, signal);
-  const [paused] = await Promise.all([pause(context, idsOf(running), LOOK), inParallel(stopped, limit, move)]);
+  const [paused] = await Promise.all([pause(context, idsOf(running)), inTurn(context, order, stopped, move)]);
   noteLatePauses(context, order.target, paused);
-  await inParallel(
+  await inTurn(
+    context,
+    order,
     paused.filter(({ status }) => status === "paused"),
-    limit,
     // What may not move, or what Restate refuses to, goes on where it is.
     async (state) => (isAsChecked(state) && (await move(state))) || invocations.resume(state.id, undefined, signal),
   );
@@ -138,13 +158,13 @@ export async function moveWork(context: MoveContext, order: MoveOrder): Promise<
   memory.writer = `${writer} before ${at}`;
   pass.batch = undefined;
   try {
-    await inParallel(unpinned, concurrencyOf(order), ({ id }) => invocations.resume(id, undefined, signal));
+    await inTurn(context, order, unpinned, ({ id }) => invocations.resume(id, undefined, signal));
     const tried: Movable[] = [];
     for (const some of chunk(pinned, LOOK))
       tried.push(...(await moveSome(context, order, some, isInTime, () => now + clock.now() - lookedAt)));
     await retryNow(context, order, tried);
     if (tried.length > 0) await clock.sleep(MISMATCH_MS, signal);
-    const states = pinned.length > 0 ? await invocations.states(idsOf(pinned)) : [];
+    const states = pinned.length > 0 ? await invocations.statuses(idsOf(pinned)) : [];
     const back = await moveBack(context, order.target, states, { from, at: restateAt });
     const byId = keyBy(states, ({ id }) => id);
     for (const item of items) {
@@ -173,7 +193,7 @@ export async function settleWork(
   const states = await invocations.states(ids);
   const back = moved ? await moveBack(context, target, states, { ...moved, at: moved.at - CLOCK_SLACK_MS }) : [];
   const paused = states.filter(({ id, status }) => status === "paused" && !back.includes(id));
-  await inParallel(paused, LOOK, ({ id }) => invocations.resume(id, undefined, signal));
+  await atOnce(context, paused, ({ id }) => invocations.resume(id, undefined, signal));
   const running = states.filter(
     ({ isInFlight, status }) => isInFlight && status === "invoked" && invocations.pausesLate,
   );

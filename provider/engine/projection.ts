@@ -143,7 +143,10 @@ export class Projection implements Environment {
         memory.configured.push(`${step.service} ${step.deploymentId}`);
         break;
       case "checkWork":
-        memory.passes[step.order.key] = { ...newPass(this.observation.now, 0), isDone: true };
+        memory.passes[step.order.key] = {
+          ...newPass({ now: this.observation.now, slots: 0, attempts: 0, attemptsThere: 0 }),
+          isDone: true,
+        };
         break;
       case "settleWork":
         Object.assign(memory, { settledAt: step.moved?.at, landed: step.ids });

@@ -20,8 +20,20 @@ export interface Invocation extends InvocationState, Origin {
   handler: string;
   serviceType: string;
   entries: number;
+  /** Of its journal. Restate 1.6 does not tell. */
+  bytes?: number;
   /** Whether it is retrying, or paused after an error. */
   isStuck?: boolean;
+}
+
+export interface Load {
+  /** By Restate's clock. */
+  now: number;
+  /** How many attempts it can have under way, at least, by its defaults. */
+  slots: number;
+  attempts: number;
+  /** Those on the deployment that was asked about. */
+  attemptsThere: number;
 }
 
 export interface Selection {
@@ -44,13 +56,10 @@ const as = (columns: Record<string, string>): string =>
     .map(([name, value]) => `${value} AS "${name}"`)
     .join(", ");
 
-const STATE = {
-  id: "id",
-  status: "status",
-  deploymentId: "pinned_deployment_id",
-  commands: "journal_commands_size",
-  isInFlight: "in_flight",
-};
+const STATUS = { id: "id", status: "status", deploymentId: "pinned_deployment_id", commands: "journal_commands_size" };
+const STATE = { ...STATUS, isInFlight: "in_flight" };
+
+const JOINED = `sys_invocation_status LEFT JOIN (${ERRORS}) ON errored = id LEFT JOIN (${STATES}) ON attempted = id`;
 
 function conditionOf({ deploymentId, onlyStuck, changedSince, unpinned }: Selection): string {
   const isChanged = `(status = 'invoked' OR ${millis("modified_at")} >= ${changedSince ?? 0})`;
@@ -83,16 +92,17 @@ export class Invocations {
     return /^1\.[67]\./.test(this.serverVersion());
   }
 
-  /** Restate's time, and how many attempts it has under way. */
-  async load(): Promise<{ now: number; attempts: number }> {
-    const sql = `SELECT ${millis("now()")} AS now, count(*) AS attempts FROM sys_invocation_state WHERE in_flight`;
-    const [row] = await this.rows<{ now: number; attempts: number }>(sql);
+  async load(deploymentId = ""): Promise<Load> {
+    const attemptsThere = `count(*) FILTER (WHERE last_attempt_deployment_id = ${literal(deploymentId)})`;
+    const columns = as({ now: millis("now()"), attempts: "count(*)", attemptsThere });
+    const [row] = await this.rows<Load>(`SELECT ${columns} FROM sys_invocation_state WHERE in_flight`);
     if (!row) throw new Error("its answer lacks rows");
-    return row;
+    // Before 1.8 the limit is for each partition, and the admin API does not tell how many there are.
+    return { ...row, slots: this.pausesLate ? 1_000 : 24_000 };
   }
 
   /** One page of unfinished invocations, in the order of their ids. */
-  list(selection: Selection, after: string, limit: number): Promise<Invocation[]> {
+  async list(selection: Selection, after: string, limit: number): Promise<Invocation[]> {
     const columns = {
       ...STATE,
       service: "target_service_name",
@@ -108,21 +118,29 @@ export class Invocations {
       isRestart: "restarted_from IS NOT NULL",
       isStuck: IS_STUCK,
     };
-    const among = selection.ids ? `id IN (${literals(selection.ids)})` : `id > ${literal(after)}`;
-    return this.rows(`SELECT ${as(columns)} FROM sys_invocation_status
-      LEFT JOIN (${ERRORS}) ON errored = id LEFT JOIN (${STATES}) ON attempted = id
-      WHERE status IN ('invoked', 'suspended', 'paused') AND ${among} AND (${conditionOf(selection)})
-      ORDER BY id LIMIT ${limit}`);
-  }
-
-  async journalBytes(ids: string[]): Promise<Map<string, number>> {
-    const sql = `SELECT id, sum(raw_length) AS bytes FROM sys_journal WHERE id IN (${literals(ids)}) GROUP BY id`;
-    return new Map((await this.rows<{ id: string; bytes: number }>(sql)).map(({ id, bytes }) => [id, bytes]));
+    const chosen = `status IN ('invoked', 'suspended', 'paused') AND id > ${literal(after)} AND (${conditionOf(selection)})`;
+    // This scan is of all work, so it reads few columns.
+    const scan = `SELECT id FROM ${selection.onlyStuck ? JOINED : "sys_invocation_status"} WHERE ${chosen} ORDER BY id LIMIT ${limit}`;
+    const ids = selection.ids ?? (await this.rows<{ id: string }>(scan)).map(({ id }) => id);
+    if (ids.length === 0) return [];
+    const rows = await this.rows<Invocation>(
+      `SELECT ${as(columns)} FROM ${JOINED} WHERE id IN (${literals(ids)}) AND ${chosen} ORDER BY id`,
+    );
+    const sizes = this.showsJournals ? await this.journalBytes(ids) : undefined;
+    const page = rows.map((row) => ({ ...row, bytes: sizes?.get(row.id) }));
+    // Some have ended since the scan, and a short page would pass for the last.
+    const missing = !selection.ids && ids.length === limit ? limit - page.length : 0;
+    return missing > 0 ? [...page, ...(await this.list(selection, ids.at(-1) ?? "", missing))] : page;
   }
 
   async journals(ids: string[]): Promise<Partial<Record<string, Entry[]>>> {
     const sql = `SELECT id, entry_type AS type, name, raw FROM sys_journal WHERE id IN (${literals(ids)}) ORDER BY id, index`;
     return groupBy(await this.rows<Entry & { id: string }>(sql), ({ id }) => id);
+  }
+
+  /** How they stand, but for their attempts, which take a scan of all that are under way. */
+  statuses(ids: string[]): Promise<InvocationState[]> {
+    return this.rows(`SELECT ${as(STATUS)} FROM sys_invocation_status WHERE id IN (${literals(ids)})`);
   }
 
   /** From 1.8 on, a longer back-off shows only in the invocation's queue. */
@@ -150,6 +168,11 @@ export class Invocations {
   resume(id: string, deploymentId: string | undefined, signal: AbortSignal): Promise<boolean> {
     const query = deploymentId ? `?${new URLSearchParams({ deployment: deploymentId }).toString()}` : "";
     return this.patch(`${encodeURIComponent(id)}/resume${query}`, signal);
+  }
+
+  private async journalBytes(ids: string[]): Promise<Map<string, number>> {
+    const sql = `SELECT id, sum(raw_length) AS bytes FROM sys_journal WHERE id IN (${literals(ids)}) GROUP BY id`;
+    return new Map((await this.rows<{ id: string; bytes: number }>(sql)).map(({ id, bytes }) => [id, bytes]));
   }
 
   /** False if the invocation is not in a state for it, or has ended. */

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { range } from "es-toolkit";
+import { chunk, range } from "es-toolkit";
 import { cli, cliJson, startCli } from "./cli-support.ts";
 import { pass, proxyRestate, stall } from "./faults/index.ts";
 import { outputs, phases, pinOf, podsOf, repeatedEffects, revision, scripted } from "./greeter.ts";
@@ -64,6 +64,23 @@ describe("moving work", () => {
         [],
       );
     });
+
+  it("wakes no more sleepers than the pod's memory limit has room for", async () => {
+    const w = await world({ restate: {} });
+    const steps = ["begin", "sleep:86400"];
+    await w.stack.up(w.program(scripted(w, "v1", { order: steps })));
+    for (const batch of chunk(range(1_200), 16))
+      await Promise.all(batch.map(() => w.restate.send(`${w.service}/order`)));
+    await untilAsleep(w, 1_200);
+
+    const container = { resources: { limits: { memory: "256Mi" } } };
+    const next = { ...scripted(w, "v2", { order: ["@awake", ...steps] }), container };
+    await w.stack.up(w.program(next, { restate: { drain: { move: "compatible" } } }));
+    const pinned = `pinned_deployment_id = '${outputs(w).latest.deploymentId}'`;
+    const [{ n }] = await w.restate.query(`select count(*) as n from sys_invocation_status where ${pinned}`);
+    assert.ok(n > 900 && n <= 1_024, `${n} have moved`);
+    for (const { status } of await w.kube.list("Pod")) assert.equal(status.containerStatuses[0].restartCount, 0);
+  });
 
   it("lets a version go, interrupts no step, leaves a person's pause, and after a kill leaves nothing paused", async () => {
     const w = await world();

@@ -67,7 +67,7 @@ export class InvocationsClient {
   }
 
   async load() {
-    return { now: (this.readable(), this.world.now), attempts: 0 };
+    return { now: (this.readable(), this.world.now), slots: 24_000, attempts: 0, attemptsThere: 0 };
   }
 
   async list({ deploymentId, onlyStuck, unpinned, ids }: Selection, after: string, limit: number) {
@@ -87,16 +87,17 @@ export class InvocationsClient {
           serviceType: services.get(it.service)?.type.toLowerCase() ?? "",
         },
         entries: 2,
+        bytes: 1,
         isStuck: it.failedAt !== undefined,
       }));
   }
 
-  async journalBytes(ids: string[]) {
-    return new Map(ids.map((id) => [id, 1]));
-  }
-
   async journals(ids: string[]) {
     return Object.fromEntries(this.among(ids).map((it) => [idOf(it), journalOf(it)]));
+  }
+
+  async statuses(ids: string[]) {
+    return this.among(ids).map((it) => ({ ...stateOf(it), isInFlight: undefined, retriesInMs: undefined }));
   }
 
   async states(ids: string[]) {

@@ -26,25 +26,28 @@ async function liveLatency(w: World, work: () => Promise<unknown>) {
   return Math.round(times[Math.floor(times.length * 0.99)]!);
 }
 
-/** Their handler suspends after 200 ms. With Restate's default of a minute, 500 would move in each. */
+/** Evenly over a minute: the gentlest way to wake that many in the time that a move has. */
+async function overAMinute<T>(items: T[], act: (item: T) => Promise<unknown>) {
+  const [began, acts] = [performance.now(), [] as Promise<unknown>[]];
+  for (const [index, item] of items.entries()) {
+    await sleep(Math.max(0, began + (index * 60_000) / items.length - performance.now()));
+    acts.push(act(item));
+  }
+  await Promise.all(acts);
+}
+
+/** The version that they move to has Restate's default timeouts, so each stays awake there for a minute. */
 export async function movingSleepers() {
   const rows: Record<string, object> = {};
   for (const count of [1_000, 10_000]) {
     const w = await world({ restate: {} });
-    const program = (version: string) => w.program(scripted(w, version, ["begin", "sleep:86400"]));
-    const asleep = () =>
-      until(
-        async () =>
-          (await w.restate.query("select count(*) as n from sys_invocation_status where status = 'suspended'"))[0].n ===
-          count,
-      );
-    await w.stack.up(program("v1"));
-    const [{ id: v1 }] = await w.registrations();
-    const ids: string[] = [];
-    await inBatches(range(count), async () => ids.push(await w.restate.send(`${w.service}/order`)));
-    await asleep();
-    await w.stack.up(program("v2"));
+    const program = (version: string, ...options: string[]) =>
+      w.program(scripted(w, version, [...options, "begin", "sleep:86400"]));
+    const countOf = async (condition: string) =>
+      (await w.restate.query(`select count(*) as n from sys_invocation_status where ${condition}`))[0].n;
+    const asleep = () => until(async () => (await countOf("status = 'suspended'")) === count);
     const measure = async (name: string, work: () => Promise<unknown>) => {
+      await asleep();
       const began = performance.now();
       let memory;
       const p99 = await liveLatency(w, async () => (memory = await work()));
@@ -53,17 +56,23 @@ export async function movingSleepers() {
         "live calls' p99, ms": p99,
         MB: memory,
       };
-      await asleep();
     };
-    await measure("nothing", () => sleep(10_000));
+    await w.stack.up(program("v1"));
+    const ids: string[] = [];
+    await inBatches(range(count), async () => ids.push(await w.restate.send(`${w.service}/order`)));
+    await asleep();
+    await w.stack.up(program("v2", "@default"));
+    const { id: v2 } = (await w.restate.routing(w.service))!;
+    const resume = (id: string) => w.restate.admin("PATCH", `/invocations/${id}/resume?deployment=${v2}`);
+
+    await measure("nothing", () => sleep(30_000));
     await measure("move", () => peakOf(startCommand(w, "move", "greeter")));
-    const left = await w.restate.query(
-      `select id from sys_invocation_status where pinned_deployment_id = '${v1}' and status <> 'completed'`,
-    );
-    if (left.length > 0) throw new Error(`${left.length} were not moved`);
-    await measure("bare resume calls", () =>
-      inBatches(ids, (id) => w.restate.admin("PATCH", `/invocations/${id}/resume?deployment=${v1}`), 4),
-    );
+    const left = await countOf(`pinned_deployment_id <> '${v2}' and status <> 'completed'`);
+    if (left > 0) throw new Error(`${left} were not moved`);
+    if (count > 1_000) {
+      await measure("bare resume calls", () => inBatches(ids, resume, 4));
+      await measure("the same, over a minute", () => overAMinute(ids, resume));
+    }
     await w.close();
   }
   console.log("\nMoving sleepers");

@@ -1,4 +1,5 @@
 import type { Unmoved } from "../../inputs/outputs.ts";
+import type { Load } from "../../restate/invocations.ts";
 
 /** An invocation whose journal may move, as it was when it was checked. */
 export interface Movable {
@@ -21,8 +22,9 @@ export interface Movable {
 export interface Pass {
   /** By Restate's clock. */
   startedAt: number;
-  /** How many attempts Restate may have under way before moves are held back. */
-  maxAttempts: number;
+  loadBefore: Load;
+  /** Of one journal in the last page, on average. */
+  journalBytes: number;
   /** The last id that was listed, and when the list ended. */
   cursor: string;
   listedAt?: number;
@@ -40,8 +42,9 @@ export interface Pass {
   left: Unmoved[];
 }
 
-export function newPass(startedAt: number, maxAttempts: number): Pass {
-  return { startedAt, maxAttempts, cursor: "", busy: [], pages: 0, failures: 0, isDone: false, moved: {}, left: [] };
+export function newPass(loadBefore: Load): Pass {
+  const begun = { startedAt: loadBefore.now, loadBefore, journalBytes: 0 };
+  return { ...begun, cursor: "", busy: [], pages: 0, failures: 0, isDone: false, moved: {}, left: [] };
 }
 
 /** Whether the cause may have passed by the next try. */

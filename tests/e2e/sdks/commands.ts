@@ -24,5 +24,5 @@ function goService() {
   return [path.join(built, "service")];
 }
 
-/** By language, the command that starts the service, which the first call installs. Go's long build is left to be asked for. */
-export const SERVICES = { Python: pythonService, ...(process.env.WITH_GO_SDK && { Go: goService }) };
+/** By language, the command that starts the service, which the first call installs. */
+export const SERVICES = { Python: pythonService, Go: goService };

@@ -12,6 +12,7 @@ const OPTIONS: Record<string, object> = {
   "@kill": retries(1, "kill"),
   "@patient": { retryPolicy: { initialInterval: { hours: 1 }, maxInterval: { hours: 1 } } },
   "@awake": { inactivityTimeout: { hours: 1 } },
+  "@default": { inactivityTimeout: undefined },
 };
 
 async function follow(ctx: ObjectContext, script: string[]) {
