@@ -1,22 +1,27 @@
 import { LABELS } from "../inputs/names.ts";
 import { hasStatus } from "../kubernetes/cluster.ts";
-import { type EndpointSlice, type Pod, reference, type ReplicaSet, typeOf } from "../kubernetes/objects.ts";
+import {
+  controllerOf,
+  type EndpointSlice,
+  type Pod,
+  reference,
+  type ReplicaSet,
+  typeOf,
+} from "../kubernetes/objects.ts";
 import type { DeploymentId } from "../ledger/ledger.ts";
 import type { OwnedObjects } from "../ledger/owned-objects.ts";
-import type { Observation } from "../rollout/observation.ts";
+import { isAdopted, type Observation } from "../rollout/observation.ts";
 import type { Session } from "./session.ts";
 
 /** Pods that the operator started lack our labels, and only the selector of their ReplicaSet finds them. */
 async function adoptedPods(session: Session, { namespace }: DeploymentId, { objects }: OwnedObjects): Promise<Pod[]> {
-  const adopted = (objects as ReplicaSet[]).filter(
-    ({ kind, spec }) => kind === "ReplicaSet" && !spec.selector.matchLabels?.[LABELS.ownedBy],
-  );
+  const adopted = (objects as ReplicaSet[]).filter((it) => it.kind === "ReplicaSet" && isAdopted(it));
   const hashes = adopted.flatMap(({ spec }) => spec.selector.matchLabels?.[LABELS.hash] ?? []);
   if (hashes.length === 0) return [];
   const query = { labelSelector: `!${LABELS.ownedBy},${LABELS.hash} in (${hashes.join()})` };
   const { items } = await session.cluster.list<Pod>(reference("Pod", namespace), { query });
   const names = adopted.map(({ metadata }) => metadata.name);
-  return items.filter(({ metadata }) => metadata.ownerReferences?.some(({ name }) => names.includes(name)));
+  return items.filter((pod) => names.includes(controllerOf(pod) ?? ""));
 }
 
 export function labelledPods(session: Session, { namespace, name }: DeploymentId): Promise<Pod[]> {

@@ -50,6 +50,11 @@ export function hasEnded({ status }: Pod): boolean {
   return status?.phase === "Failed" || status?.phase === "Succeeded";
 }
 
+/** The name of its ReplicaSet or its Job. */
+export function controllerOf({ metadata: { ownerReferences = [] } }: Pod): string | undefined {
+  return (ownerReferences.find(({ controller }) => controller) ?? ownerReferences[0])?.name;
+}
+
 /** The pods that a ReplicaSet counts. */
 export function isActive(pod: Pod): boolean {
   return !hasEnded(pod) && !pod.metadata.deletionTimestamp;

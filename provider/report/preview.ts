@@ -60,7 +60,7 @@ export function describeUpkeep({ observation, ledger, drains, effects }: Plan, s
     ...describeWatchLeft(before, ledger),
     ...(callsOff ? [`will call off the destroy that began at ${before.run?.startedAt ?? ""}`] : []),
     ...(ledger?.versions ?? []).filter(isRunning).flatMap(({ name }) => {
-      const status = drains.get(name);
+      const status = name === skip ? undefined : drains.get(name);
       return status ? [describeDue(versionOf(before, name), name, status)] : [];
     }),
     ...effects

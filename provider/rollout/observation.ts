@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { LABELS } from "../inputs/names.ts";
 import { REDACTED } from "../inputs/secrets.ts";
 import {
+  controllerOf,
   type EndpointSlice,
   hasEnded,
   isActive,
@@ -112,6 +113,9 @@ export function liveSizeOf(observation: OwnedObjects, version: Version): number 
   return replicaSetOf(observation, version)?.spec.replicas ?? 0;
 }
 
+/** The operator made it, so its selector and its pods lack our labels. */
+export const isAdopted = ({ spec }: ReplicaSet): boolean => !spec.selector.matchLabels?.[LABELS.ownedBy];
+
 /** `stopped` is written first, so the pods may still be there. */
 export function hasPods(observation: Observation, version: Version): boolean {
   return !version.stopped || liveSizeOf(observation, version) > 0;
@@ -124,13 +128,13 @@ export function activePodsOf(observation: Pick<Observation, "pods">, version: st
 
 /** Those that are terminating too. */
 export function runningPodsOf({ pods = [] }: Pick<Observation, "pods">, version: string): Pod[] {
-  return pods.filter((pod) => !hasEnded(pod) && pod.metadata.ownerReferences?.some(({ name }) => name === version));
+  return pods.filter((pod) => !hasEnded(pod) && controllerOf(pod) === version);
 }
 
 /** A ReplicaSet's status lags behind a pod that has just been deleted, so no more count than are seen to be ready. */
 export function availableOf(observation: Observation, version: Version): number {
   const replicaSet = replicaSetOf(observation, version);
-  const areSeen = observation.pods && replicaSet?.spec.selector.matchLabels?.[LABELS.ownedBy];
+  const areSeen = observation.pods && replicaSet && !isAdopted(replicaSet);
   const ready = areSeen ? activePodsOf(observation, version.name).filter(isReady).length : Infinity;
   return Math.min(ready, currentStatusOf(replicaSet)?.availableReplicas ?? 0);
 }

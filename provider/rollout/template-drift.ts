@@ -7,7 +7,7 @@ import { imagesSetByOthers } from "../kubernetes/store.ts";
 import { digest } from "../ledger/hash.ts";
 import { isRunning, type Version } from "../ledger/ledger.ts";
 import { deleteStep, type Write } from "../workload/converge.ts";
-import { activePodsOf, liveSizeOf, type Observation, replicaSetOf, runningPodsOf } from "./observation.ts";
+import { activePodsOf, isAdopted, liveSizeOf, type Observation, replicaSetOf, runningPodsOf } from "./observation.ts";
 import { type Wait, waitFor } from "./plan.ts";
 import { patchOf, replacePods, unpatchedPodsOf } from "./replace-pods.ts";
 import { type Snapshot, type Up, withLedger } from "./snapshot.ts";
@@ -56,8 +56,7 @@ export function noteEdits(up: Up): Up {
     if (live && isEdited(up, version) && hasOtherImages(up, live))
       return { ...version, admitted, editedImages: imagesDigest(live.spec.template, live) };
     // Only its status counts an adopted ReplicaSet's pods, and that lags behind one that is still stopping.
-    const isAdopted = !live?.spec.selector.matchLabels?.[LABELS.ownedBy];
-    const pods = (isAdopted ? runningPodsOf : activePodsOf)(up, version.name);
+    const pods = (!live || isAdopted(live) ? runningPodsOf : activePodsOf)(up, version.name);
     const areReplaced = up.pods !== undefined && editedPodsOf(up, version, pods).length === 0;
     return { ...version, admitted, editedImages: areReplaced ? undefined : version.editedImages };
   });

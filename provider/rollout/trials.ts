@@ -1,4 +1,4 @@
-import { isReady, type KubeObject, type Pod } from "../kubernetes/objects.ts";
+import { controllerOf, isReady, type KubeObject, type Pod } from "../kubernetes/objects.ts";
 import { TRIAL_KINDS } from "../ledger/ledger.ts";
 import { converge, deleteStep } from "../workload/converge.ts";
 import { containersOf, diagnose } from "../workload/diagnosis.ts";
@@ -32,7 +32,7 @@ export type TrialState =
   { state: "ready"; pod: Pod } | { state: "succeeded" } | { state: "starting" | "failed"; message: string };
 
 export function stateOfTrial({ trialPods = [] }: Up, job: string): TrialState {
-  const pod = trialPods.find(({ metadata }) => metadata.ownerReferences?.some(({ name }) => name === job));
+  const pod = trialPods.find((it) => controllerOf(it) === job);
   if (!pod) return { state: "starting", message: `the Job ${job} has no pod yet` };
   if (pod.status?.phase === "Succeeded") return { state: "succeeded" };
   // A container's end shows a second before the pod's.

@@ -2,7 +2,7 @@ import { difference, partition } from "es-toolkit";
 import type { Retained } from "../../inputs/inputs.ts";
 import { LABELS } from "../../inputs/names.ts";
 import { timestamp } from "../../inputs/text.ts";
-import { hasEnded } from "../../kubernetes/objects.ts";
+import { controllerOf, hasEnded } from "../../kubernetes/objects.ts";
 import { isRunning, type Version } from "../../ledger/ledger.ts";
 import { objectsOf } from "../observation.ts";
 import type { DrainStatus, Step } from "../plan.ts";
@@ -39,7 +39,7 @@ export function prunable({ ledger, pods = [] }: Snapshot): Version[] {
   const due = [...unused, ...past].filter(({ name }) => name !== ledger.asked);
   // Recreate has to wait for pods that are stopping, and only its ReplicaSet finds those of an adopted version.
   const unlabelled = pods.filter((pod) => !hasEnded(pod) && !pod.metadata.labels?.[LABELS.ownedBy]);
-  return due.filter(({ name }) => !unlabelled.some(({ metadata }) => metadata.ownerReferences?.[0]?.name === name));
+  return due.filter(({ name }) => !unlabelled.some((pod) => controllerOf(pod) === name));
 }
 
 /** Moves each outgoing version as far as its hold allows. An entry outlives its objects, so that a crash leaves no orphan. */

@@ -25,9 +25,9 @@ export function describeStuck(id: DeploymentId, { name, deploymentId, rescued }:
   if (!deploymentId || !left[0]) return [];
   const { example } = left[0];
   const list = restateCommand(id, `invocations list --deployment ${deploymentId}`);
+  const groups = left.map((group) => `${describeUnmoved(group)}, such as ${group.example}`);
   return [
-    `${name} is left with failing calls, which ${list} shows:`,
-    ...left.map((group) => `  ${describeUnmoved(group)}, such as ${group.example}`),
+    `${name} is left with failing calls, which ${list} shows: ${groups.join("; ")}`,
     `End one with ${restateCommand(id, `invocations kill ${example} --yes`)}. To run it again from its start, side effects included, follow that with ${restateCommand(id, `invocations restart-as-new ${example} --yes`)}`,
   ];
 }

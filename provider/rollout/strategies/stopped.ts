@@ -1,5 +1,5 @@
 import { partition } from "es-toolkit";
-import { hasEnded, type ReplicaSet } from "../../kubernetes/objects.ts";
+import { controllerOf, hasEnded, type ReplicaSet } from "../../kubernetes/objects.ts";
 import { latestOf, type Version } from "../../ledger/ledger.ts";
 import { hasPods, liveSizeOf } from "../observation.ts";
 import type { Snapshot, Up } from "../snapshot.ts";
@@ -12,7 +12,7 @@ export function otherWithPods({ objects, pods = [] }: Snapshot, { name }: Versio
   const sized = (objects as ReplicaSet[]).filter(
     ({ kind, spec, status }) => kind === "ReplicaSet" && Math.max(spec.replicas ?? 0, status?.replicas ?? 0) > 0,
   );
-  const owners = pods.flatMap((pod) => (hasEnded(pod) ? [] : (pod.metadata.ownerReferences?.[0]?.name ?? [])));
+  const owners = pods.flatMap((pod) => (hasEnded(pod) ? [] : (controllerOf(pod) ?? [])));
   return [...sized.map(({ metadata }) => metadata.name), ...owners].find((other) => other !== name);
 }
 
