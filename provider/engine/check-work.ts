@@ -87,12 +87,8 @@ async function checkPage(
     ? unchecked(`their journals have over ${MAX_JOURNAL.entries} entries or ${MAX_JOURNAL.bytes >> 20} MiB`)
     : unchecked("Restate 1.6 does not show journals");
   type Result = [Invocation, Entry[] | undefined, Verdict | ReturnType<typeof unreachable> | "busy"];
-  const check = async ([invocation, entries]: [Invocation, Entry[] | undefined]): Promise<Result> => {
+  const replay = async ([invocation, entries]: [Invocation, Entry[]]): Promise<Result> => {
     signal.throwIfAborted();
-    // A journal that has grown since the list, or that came with rows missing, is not the one that was listed.
-    if (entries && entries.length !== invocation.entries) return [invocation, entries, "busy"];
-    if (!order.checks) return [invocation, entries, { verdict: "compatible" }];
-    if (!entries) return [invocation, entries, unread];
     try {
       return [invocation, entries, await checker.check(invocation, entries)];
     } catch (error) {
@@ -114,8 +110,17 @@ async function checkPage(
   };
   const [decided, open] = partition(page, (invocation) => !!verdictAtOnce(order, invocation));
   for (const invocation of decided) note([invocation, undefined, verdictAtOnce(order, invocation) ?? "busy"]);
-  for await (const group of journalsOf(invocations, open))
-    for (const result of await paced(observer.clock, paceOf(order, CHECK_GAP_MS), group, check)) note(result);
+  for await (const group of journalsOf(invocations, open)) {
+    const journals: [Invocation, Entry[]][] = [];
+    for (const [invocation, entries] of group) {
+      // A journal that has grown since the list, or that came with rows missing, is not the one that was listed.
+      if (entries && entries.length !== invocation.entries) note([invocation, entries, "busy"]);
+      else if (!order.checks) note([invocation, entries, { verdict: "compatible" }]);
+      else if (!entries) note([invocation, entries, unread]);
+      else journals.push([invocation, entries]);
+    }
+    for (const result of await paced(observer.clock, paceOf(order, CHECK_GAP_MS), journals, replay)) note(result);
+  }
 
   return results.flatMap(([item, verdict]) => {
     if (verdict === "busy") tryLater(pass, item);

@@ -37,6 +37,11 @@ function serverName(cluster: ClusterEntry): Pick<https.AgentOptions, "servername
   return { servername: "", checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate) };
 }
 
+/** An OIDC issuer has the same rules for authorities and proxies as an API server. */
+function reach(cluster: ClusterEntry): Promise<RequestOptions> {
+  return new Connection({ cluster, user: userEntry({}), namespace: "" }).options();
+}
+
 /** The way to one API server: the login, TLS, the proxy, and the sockets that all requests share. */
 export class Connection {
   readonly proxy?: Proxy;
@@ -57,7 +62,7 @@ export class Connection {
     let expiresAt = 0;
     const current: NonNullable<Connection["current"]> = {
       expiresAt: Infinity,
-      options: logIn(this.config, (server) => this.reach(server), this.closer.signal)
+      options: logIn(this.config, reach, this.closer.signal)
         .then(async (credentials) => {
           current.value = await this.optionsWith(credentials);
           ({ expiresAt } = credentials);
@@ -78,13 +83,6 @@ export class Connection {
     this.closer.abort();
     this.agent?.destroy();
     this.watchAgent?.destroy();
-  }
-
-  /** An OIDC issuer has the same rules for authorities and proxies as an API server. */
-  private reach(cluster: ClusterEntry): Promise<RequestOptions> {
-    const connection = new Connection({ cluster, user: userEntry({}), namespace: "" });
-    this.closer.signal.addEventListener("abort", () => connection.close());
-    return connection.options();
   }
 
   private async optionsWith(credentials: Credentials): Promise<RequestOptions> {

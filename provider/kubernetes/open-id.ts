@@ -1,4 +1,4 @@
-import type { RequestOptions } from "node:https";
+import type { Agent, RequestOptions } from "node:https";
 import { attempt } from "es-toolkit";
 import {
   ClientSecretBasic,
@@ -27,7 +27,7 @@ const RACE = { retries: 3, minTimeout: 150 };
 const LOG_IN = "Log in so that kubectl works, and run again";
 
 type Config = AuthProvider["config"];
-/** The TLS and proxy options for a server that is not the cluster's. */
+/** The TLS and proxy options for a server that is not the cluster's, with an agent of their own. */
 export type Reach = (server: ClusterEntry) => Promise<RequestOptions>;
 
 const failure = (cause: string): Error =>
@@ -44,7 +44,8 @@ function fetchFor(config: Config, reach: Reach, signal: AbortSignal): CustomFetc
   const ca = data || (file && readNamedFile("idp-certificate-authority", file).toString("base64"));
   return async (url, { method, headers, body }) => {
     const options = { ...(await reach(clusterEntry({ server: url, "certificate-authority-data": ca }))), headers };
-    const reply = await send({ method, url: new URL(url), body, options, timeoutMs: TIMEOUT_MS, signal });
+    const call = { method, url: new URL(url), body, options, timeoutMs: TIMEOUT_MS, signal };
+    const reply = await send(call).finally(() => (options.agent as Agent).destroy());
     return new Response(reply.text, { status: reply.status, headers: { "content-type": "application/json" } });
   };
 }
