@@ -103,7 +103,7 @@ async function ask(
   const old = new Set(versions.flatMap(({ phase, deploymentId }) => (phase === "latest" ? [] : (deploymentId ?? []))));
   const hasOldWork = scan?.invocations.some(({ deploymentId = "" }) => old.has(deploymentId));
   // They are a detail, and their query is the one that a large Restate may not finish.
-  const wakeTimes = withWakeTimes && hasOldWork ? await admin.wakeTimes().catch(() => []) : [];
+  const wakeTimes = withWakeTimes && hasOldWork ? await admin.wakeTimes([...old]).catch(() => []) : [];
   return { scan, calls: calls?.answers.at(-1)?.groups, wakeTimes };
 }
 

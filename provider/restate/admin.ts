@@ -110,8 +110,8 @@ export class Admin {
     return this.scanRead.since(notBefore);
   }
 
-  wakeTimes(): Promise<WakeTimes[]> {
-    return readWakeTimes(this.query);
+  wakeTimes(deploymentIds: string[]): Promise<WakeTimes[]> {
+    return readWakeTimes(this.query, deploymentIds);
   }
 
   /** What registering would bring. Without `force`, a known URL would only echo what is stored. */

@@ -65,7 +65,7 @@ describe("moving work", () => {
       );
     });
 
-  it("wakes no more sleepers than the pod's memory limit has room for", async () => {
+  it("wakes no more sleepers than the pod's memory limit has room for, and tells when the rest wake", async () => {
     const w = await world({ restate: {} });
     const steps = ["begin", "sleep:86400"];
     await w.stack.up(w.program(scripted(w, "v1", { order: steps })));
@@ -75,11 +75,21 @@ describe("moving work", () => {
 
     const container = { resources: { limits: { memory: "256Mi" } } };
     const next = { ...scripted(w, "v2", { order: ["@awake", ...steps] }), container };
+    const assertToldOf = async (sleepers: number) => {
+      const { deployments } = await cliJson(w, ["status"]);
+      const [{ count, firstWakeAt, lastWakeAt }] = deployments[0].versions.find((it) => it.revision === 1).work;
+      const hours = [firstWakeAt, lastWakeAt].map((at) => Math.round((Date.parse(at) - Date.now()) / 3_600_000));
+      assert.deepEqual([count, ...hours], [sleepers, 24, 24]);
+    };
+    await w.stack.up(w.program(next));
+    await assertToldOf(1_200);
+
     await w.stack.up(w.program(next, { restate: { drain: { move: "compatible" } } }));
     const pinned = `pinned_deployment_id = '${outputs(w).latest.deploymentId}'`;
     const [{ n }] = await w.restate.query(`select count(*) as n from sys_invocation_status where ${pinned}`);
     assert.ok(n > 900 && n <= 1_024, `${n} have moved`);
     for (const { status } of await w.kube.list("Pod")) assert.equal(status.containerStatuses[0].restartCount, 0);
+    await assertToldOf(1_200 - n);
   });
 
   it("lets a version go, interrupts no step, leaves a person's pause, and after a kill leaves nothing paused", async () => {
