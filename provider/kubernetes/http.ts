@@ -28,7 +28,8 @@ export function open({ method, url, body, options, timeoutMs, signal }: Call): P
   return new Promise((resolve, reject) => {
     const text = body instanceof URLSearchParams ? body.toString() : body === undefined ? "" : JSON.stringify(body);
     // Node frames no body on a DELETE unless it is given the length.
-    const content = text && { "content-type": "application/json", "content-length": Buffer.byteLength(text) };
+    const type = body instanceof URLSearchParams ? "application/x-www-form-urlencoded" : "application/json";
+    const content = text && { "content-type": type, "content-length": Buffer.byteLength(text) };
     const headers = { accept: "application/json", "user-agent": "pulumi-restate", ...content };
     const request = (url.protocol === "https:" ? https : http).request(url, {
       ...options,

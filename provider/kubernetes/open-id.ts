@@ -1,23 +1,16 @@
 import type { Agent, RequestOptions } from "node:https";
 import { attempt } from "es-toolkit";
-import {
-  ClientSecretBasic,
-  ClientSecretPost,
-  type CustomFetch,
-  customFetch,
-  discovery,
-  None,
-  refreshTokenGrant,
-} from "openid-client";
 import pRetry from "p-retry";
+import * as z from "zod";
 import { quote } from "../inputs/quotes.ts";
 import { ClusterUnreachable } from "./errors.ts";
-import { messageOf, send } from "./http.ts";
+import { errorBody, messageOf, send } from "./http.ts";
 import { type AuthProvider, type ClusterEntry, clusterEntry } from "./kubeconfig-file.ts";
 import { readNamedFile } from "./kubeconfig.ts";
 import type { TokenStore } from "./token-store.ts";
 
 // The `oidc` auth-provider, from before exec plugins. It is the only one that kubectl still has.
+// OIDC libraries judge the new token, and so lose some that kubectl takes. That is left to the API server.
 
 /** As in kubectl, a token is renewed this long before it expires. */
 const EARLY_MS = 10_000;
@@ -39,34 +32,33 @@ function validTokenIn({ "id-token": token = "" }: Config): string | undefined {
   return token && expiry * 1000 > Date.now() + EARLY_MS ? token : undefined;
 }
 
-function fetchFor(config: Config, reach: Reach, signal: AbortSignal): CustomFetch {
-  const { "idp-certificate-authority": file, "idp-certificate-authority-data": data } = config;
-  const ca = data || (file && readNamedFile("idp-certificate-authority", file).toString("base64"));
-  return async (url, { method, headers, body }) => {
-    const options = { ...(await reach(clusterEntry({ server: url, "certificate-authority-data": ca }))), headers };
-    const call = { method, url: new URL(url), body, options, timeoutMs: TIMEOUT_MS, signal };
-    const reply = await send(call).finally(() => (options.agent as Agent).destroy());
-    return new Response(reply.text, { status: reply.status, headers: { "content-type": "application/json" } });
-  };
-}
+const text = z.string().catch("");
+const answerShape = z.object({ token_endpoint: text, id_token: text, refresh_token: text, error: text });
 
 async function renew(config: Config, reach: Reach, signal: AbortSignal): Promise<Config> {
-  const { "idp-issuer-url": issuer = "", "client-id": id = "", "client-secret": secret } = config;
+  const { "idp-certificate-authority": file, "idp-certificate-authority-data": data } = config;
+  const { "idp-issuer-url": issuer = "", "client-id": id = "", "client-secret": secret = "" } = config;
   const { "refresh-token": refreshToken = "" } = config;
-  const document = new URL(`${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`);
-  const options = { [customFetch]: fetchFor(config, reach, signal) };
-  const grant = async (way: typeof ClientSecretBasic): ReturnType<typeof refreshTokenGrant> =>
-    refreshTokenGrant(await discovery(document, id, undefined, way(secret), options), refreshToken);
-  // Like kubectl, it tries both ways in which an issuer may want the secret.
-  const tokens = await (secret ? grant(ClientSecretBasic).catch(() => grant(ClientSecretPost)) : grant(None));
-  return { "id-token": tokens.id_token ?? "", "refresh-token": tokens.refresh_token ?? refreshToken };
-}
-
-/** An issuer's refusal has a code. The rest of its answer may quote the token. */
-function causeOf(error: unknown): string {
-  const { error: code, cause } = error as { error?: unknown; cause?: unknown };
-  if (typeof code === "string") return `the issuer answered ${quote(code)}`;
-  return messageOf(cause instanceof Error ? cause : error);
+  const ca = data || (file && readNamedFile("idp-certificate-authority", file).toString("base64"));
+  const ask = async (url: string, form?: object, headers = {}): Promise<z.output<typeof answerShape>> => {
+    const options = { ...(await reach(clusterEntry({ server: url, "certificate-authority-data": ca }))), headers };
+    const body = form && new URLSearchParams({ grant_type: "refresh_token", refresh_token: refreshToken, ...form });
+    const call = { method: body ? "POST" : "GET", url: new URL(url), body, options, timeoutMs: TIMEOUT_MS, signal };
+    const reply = await send(call).finally(() => (options.agent as Agent).destroy());
+    const answer = answerShape.parse(errorBody(reply));
+    // The rest of a refusal may quote the token.
+    if (reply.status >= 300)
+      throw new Error(`the issuer answered ${answer.error ? quote(answer.error) : reply.status}`);
+    return answer;
+  };
+  const { token_endpoint: endpoint } = await ask(`${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`);
+  if (!endpoint) throw new Error("the issuer names no token_endpoint");
+  // Like kubectl, it tries both places in which an issuer may want the client's name and secret.
+  const authorization = `Basic ${btoa([id, secret].map(encodeURIComponent).join(":"))}`;
+  const tokens = await ask(endpoint, {}, { authorization }).catch(() =>
+    ask(endpoint, { client_id: id, ...(secret && { client_secret: secret }) }),
+  );
+  return { "id-token": tokens.id_token, "refresh-token": tokens.refresh_token || refreshToken };
 }
 
 /** A renewal may use up the refresh token, so the new ones are written where kubectl looks for them. */
@@ -79,7 +71,8 @@ export async function openIdToken(store: TokenStore, reach: Reach, signal: Abort
   await store.write({});
   const tokens = await renew(config, reach, signal).catch((error: unknown) =>
     pRetry(
-      () => (validTokenIn(store.read()) ? undefined : Promise.reject(failure(`its renewal failed: ${causeOf(error)}`))),
+      () =>
+        validTokenIn(store.read()) ? undefined : Promise.reject(failure(`its renewal failed: ${messageOf(error)}`)),
       { ...RACE, signal },
     ),
   );

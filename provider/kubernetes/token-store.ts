@@ -40,7 +40,8 @@ export function tokenStoreOf({ userOrigin: { path, name } = {} }: Kubeconfig, { 
   return {
     read: () => parseFile(path).users.find((it) => it.name === name)?.user["auth-provider"]?.config ?? config,
     write: (tokens) =>
-      pRetry(() => rewrite(path, name, tokens), LOCK_WAIT).catch(({ code }: NodeJS.ErrnoException) => {
+      pRetry(() => rewrite(path, name, tokens), LOCK_WAIT).catch((error: unknown) => {
+        const { code } = error as NodeJS.ErrnoException;
         const wayOut =
           code === "EEXIST" ? `If no kubectl runs, delete ${path}.lock` : "Make it and its folder writable";
         throw new ClusterUnreachable(

@@ -1,5 +1,4 @@
 import { isEqual, partition } from "es-toolkit";
-import { LABELS } from "../inputs/names.ts";
 import { plural } from "../inputs/text.ts";
 import { perObject } from "../inputs/values.ts";
 import { isReady, type Pod, type PodTemplate, type ReplicaSet } from "../kubernetes/objects.ts";

@@ -5,8 +5,9 @@ import { text } from "node:stream/consumers";
 
 const encode = (part: object) => Buffer.from(JSON.stringify(part)).toString("base64url");
 
+/** It is for another audience, and lacks what the standard asks. Only an API server may object to that. */
 export const idToken = (iss: string, exp = 9_999_999_999) =>
-  `${encode({ alg: "RS256" })}.${encode({ iss, aud: "it", sub: "alice", iat: 1, exp })}.e30`;
+  `${encode({ alg: "ES256" })}.${encode({ iss, aud: "kubernetes", exp })}.e30`;
 
 /** A client's secret begins with the place in which it is wanted. */
 function isClient({ headers }: IncomingMessage, form: URLSearchParams) {
@@ -33,9 +34,10 @@ export class Issuer {
     if (request.url === "/.well-known/openid-configuration")
       return reply(200, { issuer, token_endpoint: `${issuer}/token` });
     if (request.url !== "/token") return reply(404, {});
+    if (request.headers["content-type"] !== "application/x-www-form-urlencoded") return reply(415, {});
     const form = new URLSearchParams(await text(request));
     if (!isClient(request, form)) return reply(401, { error: "invalid_client" });
-    const token = form.get("refresh_token");
+    const token = form.get("grant_type") === "refresh_token" ? form.get("refresh_token") : null;
     if (token !== "s3cret" && !this.unused.delete(token))
       return reply(400, { error: "invalid_grant", error_description: `${token} is not known` });
     const next = token === "s3cret" ? undefined : this.singleUseToken();
