@@ -16,8 +16,9 @@ export const padding = (kilobytes: number): TemplateOptions => ({
 });
 
 /** `entry` is the module that the program takes its RestateDeployment from. */
-export function typescriptUp(w: World, entry: string, deployments: Record<string, any>) {
-  return w.stack.up("tools/bench/programs/fleet.ts", { config: { entry, deployments: JSON.stringify(deployments) } });
+export function typescriptUp(w: World, entry: string, deployments: Record<string, any>, env = {}) {
+  const config = { entry, deployments: JSON.stringify(deployments) };
+  return w.stack.up("tools/bench/programs/fleet.ts", { config, env });
 }
 
 export function customResource({ metadata, spec }: any) {

@@ -73,15 +73,25 @@ export async function bareRollout(w: World, timeline: Timeline, { metadata, spec
   );
 }
 
-/** An `up` of a `floorWorld`. The engine decides when each rollout starts, as it does for any provider. */
-export async function floorUp(w: World, timeline: Timeline, deployments: Record<string, any>, env: object) {
+/** The bare calls, made when the engine says, as it does for any provider. `up` gets the URL that makes them. */
+export async function withWorker(
+  w: World,
+  timeline: Timeline,
+  deployments: Record<string, any>,
+  up: (url: string) => Promise<unknown>,
+) {
   const waiting = Object.values<any>(deployments);
   const worker = createServer(async (_, response) => {
     await bareRollout(w, timeline, waiting.shift(), { safely: true });
     response.end();
   });
   await once(worker.listen(0, "127.0.0.1"), "listening");
-  const WORKER = `http://127.0.0.1:${(worker.address() as AddressInfo).port}`;
-  const options = { args: ["--parallel=32"], env: { ...env, WORKER } };
-  await w.stack.up(ourProgram(deployments), options).finally(() => worker.close());
+  await up(`http://127.0.0.1:${(worker.address() as AddressInfo).port}`).finally(() => worker.close());
+}
+
+/** An `up` of a `floorWorld`. */
+export function floorUp(w: World, timeline: Timeline, deployments: Record<string, any>, env: object) {
+  return withWorker(w, timeline, deployments, (WORKER) =>
+    w.stack.up(ourProgram(deployments), { args: ["--parallel=32"], env: { ...env, WORKER } }),
+  );
 }

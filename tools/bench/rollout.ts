@@ -7,7 +7,7 @@ import { decodeState, type State } from "../../provider/resource/state.ts";
 import { currentCluster, world, type TemplateOptions, type World } from "../harness/index.ts";
 import { fleet, ourProgram } from "../harness/fleet.ts";
 import { applyCustomResource, hasOperator, newBuild, operatorProgram, typescriptUp, untilPods } from "./contenders.ts";
-import { bareRollout, floorEnv, floorUp, floorWorld } from "./floors.ts";
+import { bareRollout, floorEnv, floorUp, floorWorld, withWorker } from "./floors.ts";
 import { compare, timed } from "./measure.ts";
 import { Timeline } from "./timeline.ts";
 
@@ -34,6 +34,11 @@ export async function throughPulumi(runs: number) {
   const [floor, dynamicFloor] = [await floorWorld(), await world()];
   const [floorTimeline, env] = [await Timeline.of(floor), await floorEnv(floor)];
   const byFloor = () => floorUp(floor, floorTimeline, fleet(floor, 1, newBuild()), env);
+  const dynamicTimeline = await Timeline.of(dynamicFloor);
+  const byDynamicFloor = (deployments = fleet(dynamicFloor, 1, newBuild())) =>
+    withWorker(dynamicFloor, dynamicTimeline, deployments, (WORKER) =>
+      typescriptUp(dynamicFloor, "./idle-dynamic.ts", deployments, { WORKER }),
+    );
   await compare(
     "One rollout, less the pod's start and an empty up",
     {
@@ -50,6 +55,8 @@ export async function throughPulumi(runs: number) {
       "a dynamic resource that does nothing": async () =>
         (await timed(() => typescriptUp(dynamicFloor, "./idle-dynamic.ts", fleet(dynamicFloor, 1, newBuild())))) -
         (await emptyUp.typescript()),
+      "the dynamic floor": async () =>
+        (await dynamicTimeline.overheadOf(byDynamicFloor)) - (await emptyUp.typescript()),
       "TypeScript, dynamic": await contender("typescript", (w, deployments) =>
         typescriptUp(w, "pulumi-restate/dynamic", deployments),
       ),
