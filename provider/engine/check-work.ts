@@ -1,4 +1,5 @@
 import { chunk, meanBy, partition } from "es-toolkit";
+import { perObject } from "../inputs/values.ts";
 import { hasStatus } from "../kubernetes/cluster.ts";
 import { messageOf } from "../kubernetes/http.ts";
 import { isReady } from "../kubernetes/objects.ts";
@@ -10,7 +11,7 @@ import { leave, type Movable, newPass, type Pass } from "../rollout/drain/pass.t
 import { PAGE, roomFor, spareBytesOf } from "../rollout/drain/room.ts";
 import { activePodsOf } from "../rollout/observation.ts";
 import type { Observer } from "./observer.ts";
-import { type Pace, paced } from "./pace.ts";
+import { Pace } from "./pace.ts";
 import { labelledPods } from "./pods.ts";
 
 /** How many are remembered for another try. The rest wait for the next pass. */
@@ -19,10 +20,17 @@ const MAX_BUSY = 2_000;
 const MAX_FAILURES = 4;
 const BUSY_PAUSE_MS = 200;
 const REST_MS = 1_000;
-const CHECK_GAP_MS = 0.5;
+
+const pacesOf = perObject(({ clock }: Observer) => ({
+  check: new Pace(clock, { gapMs: 0.5 }),
+  move: new Pace(clock, { gapMs: 2 }),
+  hurry: new Pace(clock, { limit: 16 }),
+}));
+
 /** Stuck calls are in a hurry. Other work goes at an even pace, which leaves the pods and Restate to live calls. */
-export const paceOf = ({ selection }: MoveOrder, gapMs: number): Pace =>
-  selection.onlyStuck ? { limit: 16, gapMs: 0 } : { limit: 32, gapMs };
+export function paceOf({ observer }: MoveContext, { selection }: MoveOrder, kind: "check" | "move"): Pace {
+  return pacesOf(observer)[selection.onlyStuck ? "hurry" : kind];
+}
 
 export const BUSY = { verdict: "busy", reason: "they were in the middle of a step" } as const;
 
@@ -119,7 +127,7 @@ async function checkPage(
       else if (!entries) note([invocation, entries, unread]);
       else journals.push([invocation, entries]);
     }
-    for (const result of await paced(observer.clock, paceOf(order, CHECK_GAP_MS), journals, replay)) note(result);
+    for (const result of await paceOf(context, order, "check").map(journals, replay)) note(result);
   }
 
   return results.flatMap(([item, verdict]) => {

@@ -5,11 +5,10 @@ import type { MoveOrder } from "../rollout/drain/orders.ts";
 import { leave, type Movable } from "../rollout/drain/pass.ts";
 import type { Step } from "../rollout/plan.ts";
 import { endIfThrough, type MoveContext, paceOf, tryLater } from "./check-work.ts";
-import { paced } from "./pace.ts";
+import { Pace } from "./pace.ts";
 
 /** So many are moved on one look at their states, which keeps that look about a tenth of a second old. */
 const LOOK = 50;
-const MOVE_GAP_MS = 2;
 /** No invocation is touched this close to its next attempt or the end of a sleep, nor moved with no pause before it. */
 const MARGIN_MS = { retry: 300, sleep: 1_500, unpaused: 1_500 };
 /** A step that has failed at this many looks, always just about to run again, is paused between two attempts. */
@@ -23,16 +22,7 @@ const CLOCK_SLACK_MS = 2_000;
 const idsOf = (items: { id: string }[]): string[] => items.map(({ id }) => id);
 
 function atOnce<T>({ observer }: MoveContext, items: T[], act: (item: T) => Promise<unknown>): Promise<unknown> {
-  return paced(observer.clock, { limit: 50, gapMs: 0 }, items, act);
-}
-
-function inTurn<T>(
-  { observer }: MoveContext,
-  order: MoveOrder,
-  items: T[],
-  act: (item: T) => Promise<unknown>,
-): Promise<unknown> {
-  return paced(observer.clock, paceOf(order, MOVE_GAP_MS), items, act);
+  return new Pace(observer.clock, { limit: LOOK }).map(items, act);
 }
 
 /** From Restate 1.8 on a pause aborts the step that is running, which would then run twice. */
@@ -62,7 +52,7 @@ async function retryNow(context: MoveContext, order: MoveOrder, moved: Movable[]
   const waiting = (stuck.length > 0 ? await invocations.states(stuck) : []).filter(
     (state) => state.deploymentId === order.deploymentId && isBackingOff(context, state, MARGIN_MS.retry),
   );
-  await inTurn(context, order, waiting, ({ id }) => invocations.resume(id, undefined, signal));
+  await paceOf(context, order, "move").map(waiting, ({ id }) => invocations.resume(id, undefined, signal));
 }
 
 /** Pauses them, and returns how they stand once each pause has landed, or after a while. */
@@ -129,11 +119,12 @@ async function moveSome(
   const [running, stopped] = partition(isInTime() ? resting : [], needsPause);
   const move = ({ id }: InvocationState): Promise<boolean> =>
     invocations.resume(id, isInTime() ? order.deploymentId : undefined, signal);
-  const [paused] = await Promise.all([pause(context, idsOf(running)), inTurn(context, order, stopped, move)]);
+  const [paused] = await Promise.all([
+    pause(context, idsOf(running)),
+    paceOf(context, order, "move").map(stopped, move),
+  ]);
   noteLatePauses(context, order.target, paused);
-  await inTurn(
-    context,
-    order,
+  await paceOf(context, order, "move").map(
     paused.filter(({ status }) => status === "paused"),
     // What may not move, or what Restate refuses to, goes on where it is.
     async (state) => (isAsChecked(state) && (await move(state))) || invocations.resume(state.id, undefined, signal),
@@ -158,7 +149,7 @@ export async function moveWork(context: MoveContext, order: MoveOrder): Promise<
   memory.writer = `${writer} before ${at}`;
   pass.batch = undefined;
   try {
-    await inTurn(context, order, unpinned, ({ id }) => invocations.resume(id, undefined, signal));
+    await paceOf(context, order, "move").map(unpinned, ({ id }) => invocations.resume(id, undefined, signal));
     const tried: Movable[] = [];
     for (const some of chunk(pinned, LOOK))
       tried.push(...(await moveSome(context, order, some, isInTime, () => now + clock.now() - lookedAt)));

@@ -1,41 +1,48 @@
 import type { Clock } from "./clock.ts";
 
-export interface Pace {
-  /** How many may be under way at once. */
-  limit: number;
-  /** The least time from one start to the next. */
-  gapMs: number;
-}
-
 /**
- * Acts on each item, and ends only when all have. With a gap, no more are under way than the round trip explains: a far
- * server is kept busy, and one that has slowed down is given less.
+ * Starts calls at least `gapMs` apart. With a gap, no more are under way than the fastest round trip so far explains: a
+ * far server is kept busy, and one that has slowed down is given less.
  */
-export async function paced<T, R>(
-  clock: Clock,
-  { limit, gapMs }: Pace,
-  items: T[],
-  act: (item: T) => Promise<R>,
-): Promise<R[]> {
-  const results: Promise<R>[] = [];
-  const running = new Set<Promise<unknown>>();
-  let [nextAt, fastestMs] = [0, Infinity];
-  const mayRun = (): number => (gapMs === 0 ? limit : fastestMs === Infinity ? 2 : 2 + Math.floor(fastestMs / gapMs));
-  for (const item of items) {
-    while (running.size >= Math.min(limit, mayRun())) await Promise.race(running);
-    const earlyMs = nextAt - clock.now();
-    if (earlyMs > 0) await clock.sleep(earlyMs);
-    const startedAt = clock.now();
-    // A timer fires late, which the next gap makes up for.
-    nextAt = Math.max(nextAt, startedAt - gapMs) + gapMs;
-    const result = act(item);
-    const ended = result
-      .then(() => (fastestMs = Math.min(fastestMs, clock.now() - startedAt)))
-      .catch(() => undefined)
-      .finally(() => running.delete(ended));
-    running.add(ended);
-    results.push(result);
+export class Pace {
+  private fastestMs?: number;
+  private readonly clock: Clock;
+  private readonly limit: number;
+  private readonly gapMs: number;
+
+  constructor(clock: Clock, { limit = 32, gapMs = 0 }) {
+    this.clock = clock;
+    this.limit = limit;
+    this.gapMs = gapMs;
   }
-  await Promise.all(running);
-  return Promise.all(results);
+
+  /** Ends only when all calls have, even if one fails. */
+  async map<T, R>(items: T[], call: (item: T) => Promise<R>): Promise<R[]> {
+    const { clock, gapMs } = this;
+    const results: Promise<R>[] = [];
+    const running = new Set<Promise<unknown>>();
+    let nextAt = 0;
+    for (const item of items) {
+      while (running.size >= this.mayRun) await Promise.race(running);
+      const earlyMs = nextAt - clock.now();
+      if (earlyMs > 0) await clock.sleep(earlyMs);
+      const startedAt = clock.now();
+      // A timer fires late, which the next gap makes up for.
+      nextAt = Math.max(nextAt, startedAt - gapMs) + gapMs;
+      const result = call(item);
+      const ended = result
+        .then(() => (this.fastestMs = Math.min(this.fastestMs ?? Infinity, clock.now() - startedAt)))
+        .catch(() => undefined)
+        .finally(() => running.delete(ended));
+      running.add(ended);
+      results.push(result);
+    }
+    await Promise.all(running);
+    return Promise.all(results);
+  }
+
+  private get mayRun(): number {
+    const { limit, gapMs, fastestMs = 0 } = this;
+    return gapMs === 0 ? limit : Math.min(limit, 2 + Math.floor(fastestMs / gapMs));
+  }
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { minBy, range, remove } from "es-toolkit";
-import { paced } from "../../provider/engine/pace.ts";
+import { Pace } from "../../provider/engine/pace.ts";
 import { roomFor, spareBytesOf } from "../../provider/rollout/drain/room.ts";
 
 const MiB = 1024 * 1024;
@@ -51,14 +51,17 @@ describe("the pace of checks and moves", () => {
     const sleep = (ms: number) => new Promise<void>((resolve) => timers.push({ at: now + ms, resolve }));
     const [starts, underWay] = [[] as number[], [] as number[]];
     let running = 0;
-    const outcome = paced({ now: () => now, sleep } as any, { limit: 32, gapMs: 2 }, range(200), async (index) => {
+    const pace = new Pace({ now: () => now, sleep } as any, { gapMs: 2 });
+    const call = async (index: number) => {
       starts.push(now);
       underWay.push(++running);
       await sleep(latencyOf(index));
       running--;
       if (index === fails) throw new Error("refused");
       return index;
-    }).catch((error) => `${error.message}, with ${running} running`);
+    };
+    const inTwoBatches = async () => [...(await pace.map(range(50), call)), ...(await pace.map(range(50, 200), call))];
+    const outcome = inTwoBatches().catch((error) => `${error.message}, with ${running} running`);
     for (;;) {
       await new Promise(setImmediate);
       const next = minBy(timers, ({ at }) => at);
