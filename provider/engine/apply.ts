@@ -128,12 +128,12 @@ async function saveLedger(context: Context, step: Extract<Step, { kind: "saveLed
 }
 
 async function withInvocations(
-  { observer, signal }: Context,
+  context: Context,
   target: string,
   act: (context: MoveContext) => Promise<void>,
 ): Promise<void> {
-  const invocations = observer.adminOf(target)?.invocations;
-  if (invocations) await act({ observer, invocations, signal });
+  const invocations = context.observer.adminOf(target)?.invocations;
+  if (invocations) await act({ ...context, invocations });
 }
 
 function carryOut(context: Context, step: Step): Promise<void> {

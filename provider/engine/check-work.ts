@@ -9,10 +9,10 @@ import { type Entry, hasOpenStep, wakeTimesIn } from "../restate/protocol.ts";
 import type { MoveOrder } from "../rollout/drain/orders.ts";
 import { leave, type Movable, newPass, type Pass } from "../rollout/drain/pass.ts";
 import { PAGE, roomFor, spareBytesOf } from "../rollout/drain/room.ts";
-import { activePodsOf } from "../rollout/observation.ts";
+import { activePodsOf, type Observation } from "../rollout/observation.ts";
 import type { Observer } from "./observer.ts";
 import { Pace } from "./pace.ts";
-import { labelledPods } from "./pods.ts";
+import { allPods } from "./pods.ts";
 
 /** How many are remembered for another try. The rest wait for the next pass. */
 const MAX_BUSY = 2_000;
@@ -36,6 +36,7 @@ export const BUSY = { verdict: "busy", reason: "they were in the middle of a ste
 
 export interface MoveContext {
   observer: Observer;
+  observation: Observation;
   invocations: Invocations;
   signal: AbortSignal;
 }
@@ -112,7 +113,7 @@ async function checkPage(
     const facts = { isPinned: !!deploymentId, isStuck, hasOpenStep: isOpen, mayBeWorking: isOpen || goesOn || isStuck };
     const item = { id, handler: handlerOf(invocation), commands, ...facts, tries: tries.get(id) ?? 0 };
     results.push([
-      { ...item, wakesAt: wakeTimesIn(entries ?? []).filter((at) => at > pass.startedAt - 5_000) },
+      { ...item, wakesAt: wakeTimesIn(entries ?? []).filter((at) => at > pass.loadBefore.now - 5_000) },
       verdict,
     ]);
   };
@@ -139,12 +140,37 @@ async function checkPage(
 }
 
 /** The pods themselves tell their limits, which admission may have set. */
-async function spareBytesAt({ session, id }: Observer, { to }: MoveOrder): Promise<number> {
-  const pods = await labelledPods(session, id).catch((error: unknown) => {
-    if (hasStatus(error, 403)) return [];
-    throw error;
-  });
-  return spareBytesOf(activePodsOf({ pods }, to.version).filter(isReady));
+async function spareBytesAt({ observer, observation }: MoveContext, { to }: MoveOrder): Promise<number> {
+  const seen = await allPods(observer.session, observer.id, observation);
+  return spareBytesOf(activePodsOf(seen, to.version).filter(isReady));
+}
+
+interface Page {
+  listed: Invocation[];
+  /** How often each was found busy before. */
+  tries: Map<string, number>;
+  /** Called once the page is checked, so that a failed check gets the same page again. */
+  turn(): void;
+}
+
+/** What comes after the cursor. The journals' sizes show only now, and may leave room for fewer. */
+async function nextPage(context: MoveContext, order: MoveOrder, pass: Pass, roomNow: () => number): Promise<Page> {
+  const room = roomNow();
+  const found = await context.invocations.list(order.selection, pass.cursor, room);
+  if (found.length > 0) pass.journalBytes = meanBy(found, ({ bytes = 0 }) => Math.min(bytes, MAX_JOURNAL.bytes));
+  const listed = found.slice(0, roomNow());
+  const turn = (): void => {
+    pass.cursor = listed.at(-1)?.id ?? pass.cursor;
+    if (found.length < room && listed.length === found.length) pass.listedAt = context.observer.session.cluster.now();
+  };
+  return { listed, tries: new Map(), turn };
+}
+
+async function busyPage({ invocations }: MoveContext, order: MoveOrder, pass: Pass, room: number): Promise<Page> {
+  const busy = pass.busy.slice(0, room);
+  const tries = new Map(busy.map((it) => [it.id, it.tries]));
+  const listed = await invocations.list({ ...order.selection, ids: [...tries.keys()] }, "", room);
+  return { listed, tries, turn: () => void pass.busy.splice(0, busy.length) };
 }
 
 /** Lists the next page of an order's work, or else some that were busy, and checks it. It changes nothing. */
@@ -156,7 +182,7 @@ export async function checkWork(context: MoveContext, order: MoveOrder): Promise
   const wakes = order.deploymentId !== undefined && !order.selection.onlyStuck;
   const [load, spareBytes] = await Promise.all([
     invocations.load(order.deploymentId),
-    wakes ? spareBytesAt(observer, order) : 0,
+    wakes ? spareBytesAt(context, order) : 0,
   ]);
   const pass = (memory.passes[order.key] ??= newPass(load));
   const roomNow = (): number => (wakes ? roomFor({ ...pass, load, spareBytes }) : PAGE);
@@ -166,19 +192,11 @@ export async function checkWork(context: MoveContext, order: MoveOrder): Promise
     return;
   }
 
-  const again = pass.listedAt ? pass.busy.slice(0, room) : undefined;
-  const all = await invocations.list(
-    { ...order.selection, ids: again?.map(({ id }) => id) },
-    again ? "" : pass.cursor,
-    room,
-  );
-  if (all.length > 0) pass.journalBytes = meanBy(all, ({ bytes = 0 }) => Math.min(bytes, MAX_JOURNAL.bytes));
-  const listed = again ? all : all.slice(0, roomNow());
+  const page = await (pass.listedAt ? busyPage(context, order, pass, room) : nextPage(context, order, pass, roomNow));
   const isLeftPaused = ({ status, isStuck }: Invocation): boolean =>
     status === "paused" && order.deploymentId !== undefined && !(order.takesPaused && isStuck);
-  const [paused, page] = partition(listed, isLeftPaused);
-  const tries = new Map(again?.map((it) => [it.id, it.tries]));
-  const items = await checkPage(context, order, pass, page, tries).catch((error: unknown) => {
+  const [paused, others] = partition(page.listed, isLeftPaused);
+  const items = await checkPage(context, order, pass, others, page.tries).catch((error: unknown) => {
     pass.failures++;
     throw error;
   });
@@ -189,9 +207,7 @@ export async function checkWork(context: MoveContext, order: MoveOrder): Promise
       { id: it.id, handler: handlerOf(it) },
       { verdict: "paused", reason: "they are paused, and wait for a person" },
     );
-  if (again) pass.busy.splice(0, again.length);
-  else pass.cursor = listed.at(-1)?.id ?? pass.cursor;
-  if (all.length < room && listed.length === all.length) pass.listedAt ??= session.cluster.now();
+  page.turn();
 
   if (order.deploymentId && items.length > 0) pass.batch = { at: session.cluster.now(), restateAt: load.now, items };
   else {

@@ -141,7 +141,7 @@ export async function moveWork(context: MoveContext, order: MoveOrder): Promise<
   const { at, restateAt, items } = pass.batch;
   const from = order.selection.deploymentId;
   const isInTime = (): boolean => session.cluster.now() < at + LEASE_MS.acting;
-  const { now } = await invocations.load();
+  const now = await invocations.now();
   const lookedAt = clock.now();
   const [pinned, unpinned] = partition(items, ({ isPinned }) => isPinned);
   // If this is cut short, the entry counts as a dead writer's, and is settled like one.

@@ -1,5 +1,5 @@
 import { quote } from "../inputs/quotes.ts";
-import { errorBody, type Reply } from "./http.ts";
+import { bodyOf, type Reply } from "./http.ts";
 
 /** The cluster cannot be asked, perhaps for a fault on our side. It says nothing of what is in it. */
 export class ClusterUnreachable extends Error {}
@@ -46,7 +46,7 @@ export class ApiError extends Error {
   readonly retryAfterMs: number;
 
   constructor(reply: Reply) {
-    const body: Status = errorBody(reply);
+    const body: Status = bodyOf(reply);
     const refuser = refuserOf(reply.status, body);
     const isWebhookDown = reply.status >= 500 && OPENINGS.deadWebhook.test(body.message);
     super(

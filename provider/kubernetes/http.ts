@@ -23,12 +23,16 @@ export interface Call {
 export class ReplyTooLarge extends Error {}
 export class NoAnswer extends Error {}
 
+function encode(body: unknown): [type: string, text: string] {
+  if (body instanceof URLSearchParams) return ["application/x-www-form-urlencoded", body.toString()];
+  return ["application/json", body === undefined ? "" : JSON.stringify(body)];
+}
+
 /** Resolves once the headers are in. The timeout goes on to cover the body. */
 export function open({ method, url, body, options, timeoutMs, signal }: Call): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
-    const text = body instanceof URLSearchParams ? body.toString() : body === undefined ? "" : JSON.stringify(body);
+    const [type, text] = encode(body);
     // Node frames no body on a DELETE unless it is given the length.
-    const type = body instanceof URLSearchParams ? "application/x-www-form-urlencoded" : "application/json";
     const content = text && { "content-type": type, "content-length": Buffer.byteLength(text) };
     const headers = { accept: "application/json", "user-agent": "pulumi-restate", ...content };
     const request = (url.protocol === "https:" ? https : http).request(url, {
@@ -65,8 +69,8 @@ export async function send(call: Call): Promise<Reply> {
   return readReply(await open(call));
 }
 
-/** An error reply's JSON. Proxies answer in HTML or plain text, which then stands as the message. */
-export function errorBody(reply: Reply): { message: string } & Record<string, unknown> {
+/** A reply's JSON. Proxies answer in HTML or plain text, which then stands as the message. */
+export function bodyOf(reply: Reply): { message: string } & Record<string, unknown> {
   const message = reply.text.trim().slice(0, 300) || (http.STATUS_CODES[reply.status] ?? "");
   try {
     const body = JSON.parse(reply.text) as Record<string, unknown>;

@@ -4,10 +4,10 @@ import pRetry from "p-retry";
 import * as z from "zod";
 import { quote } from "../inputs/quotes.ts";
 import { ClusterUnreachable } from "./errors.ts";
-import { errorBody, messageOf, send } from "./http.ts";
-import { type AuthProvider, type ClusterEntry, clusterEntry } from "./kubeconfig-file.ts";
+import { bodyOf, messageOf, send } from "./http.ts";
+import { type ClusterEntry, clusterEntry } from "./kubeconfig-file.ts";
 import { readNamedFile } from "./kubeconfig.ts";
-import type { TokenStore } from "./token-store.ts";
+import type { Config, TokenStore } from "./token-store.ts";
 
 // The `oidc` auth-provider, from before exec plugins. It is the only one that kubectl still has.
 // OIDC libraries judge the new token, and so lose some that kubectl takes. That is left to the API server.
@@ -19,7 +19,6 @@ const TIMEOUT_MS = 30_000;
 const RACE = { retries: 3, minTimeout: 150 };
 const LOG_IN = "Log in so that kubectl works, and run again";
 
-type Config = AuthProvider["config"];
 /** The TLS and proxy options for a server that is not the cluster's, with an agent of their own. */
 export type Reach = (server: ClusterEntry) => Promise<RequestOptions>;
 
@@ -45,7 +44,7 @@ async function renew(config: Config, reach: Reach, signal: AbortSignal): Promise
     const body = form && new URLSearchParams({ grant_type: "refresh_token", refresh_token: refreshToken, ...form });
     const call = { method: body ? "POST" : "GET", url: new URL(url), body, options, timeoutMs: TIMEOUT_MS, signal };
     const reply = await send(call).finally(() => (options.agent as Agent).destroy());
-    const answer = answerShape.parse(errorBody(reply));
+    const answer = answerShape.parse(bodyOf(reply));
     // The rest of a refusal may quote the token.
     if (reply.status >= 300)
       throw new Error(`the issuer answered ${answer.error ? quote(answer.error) : reply.status}`);
@@ -67,8 +66,7 @@ export async function openIdToken(store: TokenStore, reach: Reach, signal: Abort
   const current = validTokenIn(config);
   if (current) return current;
   if (!config["refresh-token"]) throw failure("there is no refresh-token");
-  // An empty write finds out beforehand whether they can be kept.
-  await store.write({});
+  await store.requireWritable();
   const tokens = await renew(config, reach, signal).catch((error: unknown) =>
     pRetry(
       () =>

@@ -1,6 +1,6 @@
 import { hasStatus } from "../kubernetes/cluster.ts";
 import { ClusterSilent, ClusterUnreachable } from "../kubernetes/errors.ts";
-import { errorBody, messageOf, type Reply, ReplyTooLarge } from "../kubernetes/http.ts";
+import { bodyOf, messageOf, type Reply, ReplyTooLarge } from "../kubernetes/http.ts";
 import { NamespaceGone, NoReadyPod, NoSuchService, NotInFrontOfPods } from "../kubernetes/port-forward.ts";
 import { quote, withoutQuotes } from "../inputs/quotes.ts";
 import { REDACTED } from "../inputs/secrets.ts";
@@ -12,7 +12,7 @@ export class RestateError extends Error {
   readonly code?: string;
 
   constructor(reply: Reply) {
-    const body = errorBody(reply);
+    const body = bodyOf(reply);
     const code = typeof body.restate_code === "string" ? body.restate_code : /META\d{4}/.exec(body.message)?.[0];
     super(`${reply.status}${code ? ` ${code}` : ""}: ${quote(body.message)}`);
     this.status = reply.status;

@@ -59,7 +59,8 @@ const as = (columns: Record<string, string>): string =>
 const STATUS = { id: "id", status: "status", deploymentId: "pinned_deployment_id", commands: "journal_commands_size" };
 const STATE = { ...STATUS, isInFlight: "in_flight" };
 
-const JOINED = `sys_invocation_status LEFT JOIN (${ERRORS}) ON errored = id LEFT JOIN (${STATES}) ON attempted = id`;
+const WITH_ATTEMPTS = `sys_invocation_status LEFT JOIN (${STATES}) ON attempted = id`;
+const JOINED = `${WITH_ATTEMPTS} LEFT JOIN (${ERRORS}) ON errored = id`;
 
 function conditionOf({ deploymentId, onlyStuck, changedSince, unpinned }: Selection): string {
   const isChanged = `(status = 'invoked' OR ${millis("modified_at")} >= ${changedSince ?? 0})`;
@@ -92,11 +93,15 @@ export class Invocations {
     return /^1\.[67]\./.test(this.serverVersion());
   }
 
+  /** By Restate's clock. */
+  async now(): Promise<number> {
+    return (await this.row<{ now: number }>(`SELECT ${millis("now()")} AS now`)).now;
+  }
+
   async load(deploymentId = ""): Promise<Load> {
     const attemptsThere = `count(*) FILTER (WHERE last_attempt_deployment_id = ${literal(deploymentId)})`;
     const columns = as({ now: millis("now()"), attempts: "count(*)", attemptsThere });
-    const [row] = await this.rows<Load>(`SELECT ${columns} FROM sys_invocation_state WHERE in_flight`);
-    if (!row) throw new Error("its answer lacks rows");
+    const row = await this.row<Load>(`SELECT ${columns} FROM sys_invocation_state WHERE in_flight`);
     // Before 1.8 the limit is for each partition, and the admin API does not tell how many there are.
     return { ...row, slots: this.pausesLate ? 1_000 : 24_000 };
   }
@@ -149,8 +154,8 @@ export class Invocations {
       ? `SELECT entry_id, run_at FROM sys_vqueues WHERE status = 'backing-off' AND entry_id IN (${literals(ids)})`
       : "SELECT '' AS entry_id, now() AS run_at";
     const retriesInMs = `coalesce(${millis("next_retry_at")}, ${millis("run_at")}) - ${millis("now()")}`;
-    return this.rows(`SELECT ${as({ ...STATE, retriesInMs })} FROM sys_invocation_status
-      LEFT JOIN (${STATES}) ON attempted = id LEFT JOIN (${queued}) ON entry_id = id WHERE id IN (${literals(ids)})`);
+    return this.rows(`SELECT ${as({ ...STATE, retriesInMs })} FROM ${WITH_ATTEMPTS}
+      LEFT JOIN (${queued}) ON entry_id = id WHERE id IN (${literals(ids)})`);
   }
 
   /** Those whose journal has failed to replay since then. */
@@ -184,6 +189,12 @@ export class Invocations {
       if (error instanceof RestateError && [400, 404, 409, 425].includes(error.status)) return false;
       throw error;
     }
+  }
+
+  private async row<Row>(sql: string): Promise<Row> {
+    const [row] = await this.rows<Row>(sql);
+    if (!row) throw new Error("its answer lacks rows");
+    return row;
   }
 
   private async rows<Row>(sql: string): Promise<Row[]> {

@@ -5,7 +5,7 @@ import { attempt } from "es-toolkit";
 import pRetry from "p-retry";
 import { quote } from "../inputs/quotes.ts";
 import type { GateCall } from "../inputs/release-inputs.ts";
-import { errorBody, type Reply, send } from "../kubernetes/http.ts";
+import { bodyOf, type Reply, send } from "../kubernetes/http.ts";
 import type { Endpoint } from "./admin.ts";
 import { RestateError } from "./errors.ts";
 import { agentOver } from "./service-endpoint.ts";
@@ -82,8 +82,7 @@ export class Trial {
       factor: 1,
       shouldRetry: ({ error }) => error instanceof RestateError,
     });
-    if (reply.status >= 300)
-      return { error: `it was answered with ${reply.status}: ${quote(errorBody(reply).message)}` };
+    if (reply.status >= 300) return { error: `it was answered with ${reply.status}: ${quote(bodyOf(reply).message)}` };
     const [isText, result] = attempt((): unknown => JSON.parse(reply.text || "null"));
     return { result: isText ? reply.text : result };
   }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { chunk, range } from "es-toolkit";
+import { range } from "es-toolkit";
+import { inBatches } from "../../tools/harness/work.ts";
 import { cli, cliJson, startCli } from "./cli-support.ts";
 import { pass, proxyRestate, stall } from "./faults/index.ts";
 import { outputs, phases, pinOf, podsOf, repeatedEffects, revision, scripted } from "./greeter.ts";
@@ -69,8 +70,7 @@ describe("moving work", () => {
     const w = await world({ restate: {} });
     const steps = ["begin", "sleep:86400"];
     await w.stack.up(w.program(scripted(w, "v1", { order: steps })));
-    for (const batch of chunk(range(1_200), 16))
-      await Promise.all(batch.map(() => w.restate.send(`${w.service}/order`)));
+    await inBatches(range(1_200), () => w.restate.send(`${w.service}/order`));
     await untilAsleep(w, 1_200);
 
     const container = { resources: { limits: { memory: "256Mi" } } };

@@ -66,8 +66,13 @@ export class InvocationsClient {
     }
   }
 
+  async now() {
+    this.readable();
+    return this.world.now;
+  }
+
   async load() {
-    return { now: (this.readable(), this.world.now), slots: 24_000, attempts: 0, attemptsThere: 0 };
+    return { now: await this.now(), slots: 24_000, attempts: 0, attemptsThere: 0 };
   }
 
   async list({ deploymentId, onlyStuck, unpinned, ids }: Selection, after: string, limit: number) {

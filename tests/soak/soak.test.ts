@@ -14,7 +14,7 @@ const ROLLOUTS = 50;
 const KILL_WINDOW_MS = 3_000;
 /** What the status line says in each. */
 const STAGES = {
-  "the gates": /trial Restate/,
+  "the gates": /trial Restate|gate 1 of 1/,
   "the watch": /watching \S+ for/,
   "a rescue or a move": /rescuing the failing|moving the work/,
 };
@@ -82,7 +82,8 @@ async function soak(w: World, seed: number) {
     const bad = version.startsWith("bad") && Math.floor(Number(version.slice(3)) / 5) % BAD.length;
     const scripts = {
       order: (bad !== false && BAD[bad]) || GOOD,
-      probe: bad !== false && !BAD[bad] ? ["throw:bad"] : [],
+      // A quicker gate would be over before a status line told of it.
+      probe: bad !== false && !BAD[bad] ? ["throw:bad"] : ["slow:0.5"],
     };
     const services = { [w.service]: { handlers: ["version"], scripts }, [workflow]: { type: "workflow" as const } };
     const release = {
@@ -153,6 +154,7 @@ async function soak(w: World, seed: number) {
   const seconds = Math.round((Date.now() - began) / 1000);
   console.log({ restateVersion, seed, seconds, ...countBy(happened.sort(), (event) => event), ...tally });
   assert.deepEqual([tally.lost, tally.stuck, tally.onOtherCode, tally.runTwice], [0, 0, 0, 0]);
+  for (const stage in STAGES) assert.ok(happened.includes(`killed in ${stage}`), `No kill landed in ${stage}`);
   await w.stack.up(program(history.at(-1)!, false));
   await w.kube.delete("Pod", "effects");
   await assertConverged(w, history.at(-1)!);

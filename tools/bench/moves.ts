@@ -1,9 +1,9 @@
 // Work that sleeps: moving it, and waiting for it.
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chunk, range } from "es-toolkit";
+import { range } from "es-toolkit";
 import { until, world, type World } from "../harness/index.ts";
-import { holdWork } from "../harness/work.ts";
+import { holdWork, inBatches } from "../harness/work.ts";
 import { peakOf, startCommand } from "./commands.ts";
 import { countingProxy } from "./counting.ts";
 import { timed } from "./measure.ts";
@@ -12,10 +12,6 @@ export const scripted = (w: World, version: string, order: string[]) => ({
   version,
   services: { [w.service]: { handlers: ["version"], scripts: { order } } },
 });
-
-export async function inBatches<T>(items: T[], act: (item: T) => Promise<unknown>, size = 16) {
-  for (const batch of chunk(items, size)) await Promise.all(batch.map(act));
-}
 
 /** The 99th percentile of 20 live calls a second, for as long as `work` takes. */
 async function liveLatency(w: World, work: () => Promise<unknown>) {

@@ -6,7 +6,8 @@ import { until, world, type World } from "../harness/index.ts";
 import { newBuild } from "./contenders.ts";
 import { countingProxy } from "./counting.ts";
 import { compare, timed } from "./measure.ts";
-import { inBatches, scripted } from "./moves.ts";
+import { inBatches } from "../harness/work.ts";
+import { scripted } from "./moves.ts";
 import { command } from "./commands.ts";
 import { watchedWorld } from "./rollout.ts";
 

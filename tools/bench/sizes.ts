@@ -1,6 +1,6 @@
 // Each thing that can be large, at a usual size and at ten times that or more.
-import { chunk, range } from "es-toolkit";
-import { holdWork } from "../harness/work.ts";
+import { range } from "es-toolkit";
+import { holdWork, inBatches } from "../harness/work.ts";
 import { world, type TemplateOptions, type World } from "../harness/index.ts";
 import { fleet, ourProgram } from "../harness/fleet.ts";
 import { newBuild, padding } from "./contenders.ts";
@@ -15,10 +15,6 @@ interface Case {
   own?: boolean;
   options?: (w: World) => TemplateOptions;
   prepare?: (w: World, up: (spec?: object, options?: TemplateOptions) => Promise<unknown>) => Promise<unknown>;
-}
-
-async function inBatches(count: number, work: (index: number) => Promise<unknown>) {
-  for (const batch of chunk(range(count), 100)) await Promise.all(batch.map(work));
 }
 
 const retained = (count: number): Case => ({
@@ -40,13 +36,13 @@ const invocations = (count: number): Case => ({
   own: true,
   prepare: async (w) => {
     await holdWork(w);
-    await inBatches(count, () => w.restate.send(`${w.service}/version`, {}, { delay: "24h" }));
+    await inBatches(range(count), () => w.restate.send(`${w.service}/version`, {}, { delay: "24h" }), 100);
   },
 });
 
 const foreign = (count: number): Case => ({
   prepare: (w) =>
-    inBatches(count, (index) =>
+    inBatches(range(count), (index) =>
       w.kube.create({
         apiVersion: "v1",
         kind: index % 2 ? "ConfigMap" : "Secret",

@@ -1,3 +1,4 @@
+import { chunk } from "es-toolkit";
 import type { World } from "./world.ts";
 
 /** Starts an invocation that is pinned to the latest version until the result is called. */
@@ -11,4 +12,8 @@ export async function holdWork(w: World, service = w.service, restate = w.restat
     return result;
   };
   return Object.assign(finish, { id });
+}
+
+export async function inBatches<T>(items: T[], act: (item: T) => Promise<unknown>, size = 16) {
+  for (const batch of chunk(items, size)) await Promise.all(batch.map(act));
 }

@@ -37,8 +37,9 @@ function noteReport<S extends Snapshot>(snapshot: S, order: MoveOrder, pass: Pas
       reason: "they have other causes",
       count: countLeft({ left: rest }),
     });
-  if (earlier?.at === pass.startedAt) return snapshot;
-  const report = { to: order.to.version, at: pass.startedAt, wasChecked: order.checks, count: countMoved(pass), left };
+  const { now: at } = pass.loadBefore;
+  if (earlier?.at === at) return snapshot;
+  const report = { to: order.to.version, at, wasChecked: order.checks, count: countMoved(pass), left };
   return withFacts(snapshot, version, { [order.report]: report });
 }
 

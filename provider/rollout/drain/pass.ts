@@ -20,8 +20,7 @@ export interface Movable {
 
 /** How far one `MoveOrder` has come. It holds one page at a time, so it does not grow with the work. */
 export interface Pass {
-  /** By Restate's clock. */
-  startedAt: number;
+  /** As the pass found it. Its time tells one pass from another. */
   loadBefore: Load;
   /** Of one journal in the last page, on average. */
   journalBytes: number;
@@ -43,8 +42,8 @@ export interface Pass {
 }
 
 export function newPass(loadBefore: Load): Pass {
-  const begun = { startedAt: loadBefore.now, loadBefore, journalBytes: 0 };
-  return { ...begun, cursor: "", busy: [], pages: 0, failures: 0, isDone: false, moved: {}, left: [] };
+  const counts = { journalBytes: 0, pages: 0, failures: 0 };
+  return { ...counts, loadBefore, cursor: "", busy: [], isDone: false, moved: {}, left: [] };
 }
 
 /** Whether the cause may have passed by the next try. */
