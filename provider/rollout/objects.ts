@@ -7,7 +7,7 @@ import { inputsOf } from "../ledger/record.ts";
 import { converge, deleteStep, type Write } from "../workload/converge.ts";
 import { renderLatestService } from "../workload/manifests.ts";
 import { prunable } from "./drain/retire.ts";
-import { availableOf, objectOf, objectsOf } from "./observation.ts";
+import { availableOf, hasEndpoint, objectOf, objectsOf } from "./observation.ts";
 import type { Step } from "./plan.ts";
 import { isOff, revivedSize, type Size, sizeAfterFailure, sizeInRollout } from "./sizes.ts";
 import { type Snapshot, type Up, wantedOf } from "./snapshot.ts";
@@ -69,7 +69,10 @@ export function rolloutObjectSteps(up: Up): Step[] {
   const wanted = wantedOf(up);
   // While a candidate's pods start, its route is laid already. A registration that races kube-proxy takes seconds.
   const isStarting = wanted.phase === "candidate" && up.ledger.progress !== "paused" && !up.memory.discovery;
-  const publishNotReadyAddresses = isStarting && availableOf(up, wanted) < strategyOf(up.spec).pace(up).toPromote;
+  // That ends in the same plan as the first call to the pods, so that the call does not wait for its round trip.
+  const { toPromote } = strategyOf(up.spec).pace(up);
+  const isWaiting = toPromote > 0 && (availableOf(up, wanted) < toPromote || !hasEndpoint(up, wanted));
+  const publishNotReadyAddresses = isStarting && isWaiting;
   const asked = { minReadySeconds: up.spec.minReadySeconds, publishNotReadyAddresses };
   return forEachVersion(up, (it) => upSteps(up, it, sizeInRollout(up, it), it === wanted ? asked : undefined));
 }

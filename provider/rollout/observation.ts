@@ -4,9 +4,11 @@ import { REDACTED } from "../inputs/secrets.ts";
 import {
   controllerOf,
   type EndpointSlice,
+  endpointsOf,
   hasEnded,
   isActive,
   isReady,
+  isServingEndpoint,
   type KubeObject,
   type Pod,
   type ReplicaSet,
@@ -137,6 +139,10 @@ export function availableOf(observation: Observation, version: Version): number 
   const areSeen = observation.pods && replicaSet && !isAdopted(replicaSet);
   const ready = areSeen ? activePodsOf(observation, version.name).filter(isReady).length : Infinity;
   return Math.min(ready, currentStatusOf(replicaSet)?.availableReplicas ?? 0);
+}
+
+export function hasEndpoint({ endpoints }: Observation, { name }: Version): boolean {
+  return endpointsOf(endpoints, name).some(isServingEndpoint);
 }
 
 export function restateOf({ restate }: Observation, { target }: Pick<Version, "target">): RestateView {

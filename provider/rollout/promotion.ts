@@ -1,5 +1,4 @@
 import { REGISTRATION } from "../inputs/names.ts";
-import { endpointsOf, isServingEndpoint } from "../kubernetes/objects.ts";
 import { latestOf, type Version, versionOf } from "../ledger/ledger.ts";
 import { diagnose, type Trouble } from "../workload/diagnosis.ts";
 import { outageWait } from "./claim.ts";
@@ -7,7 +6,7 @@ import { isBreaking } from "./gates/compatibility.ts";
 import { namesOf, refusing } from "./gates/gate.ts";
 import { checkGates, refusalsByName } from "./gates/index.ts";
 import { notePassedGates } from "./gates/user-gates.ts";
-import { activePodsOf, availableOf, liveSizeOf, realUrlOf, replicaSetOf, restateOf } from "./observation.ts";
+import { activePodsOf, availableOf, hasEndpoint, liveSizeOf, realUrlOf, replicaSetOf, restateOf } from "./observation.ts";
 import { type DrainStatus, type Progress, type Step, waitFor } from "./plan.ts";
 import { endpointOf, headerSteps, registerStep, routeBackSteps, takenServices } from "./routing.ts";
 import { isOff } from "./sizes.ts";
@@ -60,8 +59,7 @@ function awaitGates(up: Up): Progress | undefined {
   const { discovery } = up.memory;
   const pods = awaitPods(up, phase === "latest" ? 1 : strategyOf(up.spec).pace(up).toPromote);
   if (pods) return pods;
-  if (!endpointsOf(up.endpoints, version).some(isServingEndpoint))
-    return waitFor("waiting for the Service's endpoints");
+  if (!hasEndpoint(up, wanted)) return waitFor("waiting for the Service's endpoints");
   if (discovery?.version === version) return checkGates(up, discovery.services);
   const summary = `check ${version} with Restate`;
   const step: Step = { kind: "inspect", target, endpoint: endpointOf(up, wanted), version, summary };
