@@ -36,7 +36,7 @@ function link(target: string, file: string) {
 function installPlugins(home: string) {
   const sdk = "node_modules/@pulumi/pulumi";
   const plugins = [
-    ["resource", "restate", versionOf("."), path.join(root, "dist/bin/pulumi-resource-restate")],
+    ["resource", "restate", versionOf("."), path.join(root, "dist/pulumi-resource-restate")],
     ["resource", "kubernetes", versionOf("node_modules/@pulumi/kubernetes"), kubernetesPlugin],
     ["language", "yaml", yamlHostVersion, yamlHost],
     ["language", "java", javaHostVersion, javaHost],
@@ -45,6 +45,8 @@ function installPlugins(home: string) {
   for (const [kind, name, version, executable] of plugins) {
     link(executable, path.join(home, `plugins/${kind}-${name}-v${version}/pulumi-${kind}-${name}`));
   }
+  // The launcher looks for this beside itself.
+  link(path.join(root, "dist/bin"), path.join(home, `plugins/resource-restate-v${versionOf(".")}/bin`));
 }
 
 export class Stack {
