@@ -6,7 +6,7 @@ import * as path from "node:path";
 import { fleet, ourProgram } from "../harness/fleet.ts";
 import { readKubeconfig, world, type World } from "../harness/index.ts";
 import { newBuild } from "./contenders.ts";
-import { floorEnv, floorWorld } from "./floors.ts";
+import { floorEnv, floorUp, floorWorld } from "./floors.ts";
 import { noChange } from "./idle.ts";
 import { compare, type Contenders } from "./measure.ts";
 import { Timeline } from "./timeline.ts";
@@ -38,21 +38,23 @@ export async function addLatency(w: World) {
 export async function distance(runs: number) {
   const contenders: Contenders = {};
   for (const place of ["near", "far"]) {
-    const [floor, idle, rolling] = [await floorWorld(), await world(), await world()];
-    for (const w of [floor, idle, rolling]) {
+    const [floor, rollingFloor, idle, rolling] = [await floorWorld(), await floorWorld(), await world(), await world()];
+    for (const w of [floor, rollingFloor, idle, rolling]) {
       if (place === "far") await addLatency(w);
       await w.stack.up(ourProgram(fleet(w, 1, newBuild())));
     }
-    const timeline = await Timeline.of(rolling);
+    const [timeline, floorTimeline] = [await Timeline.of(rolling), await Timeline.of(rollingFloor)];
     contenders[`idle, the floor: ${place}`] = noChange(floor.stack, "up", await floorEnv(idle));
     contenders[`idle: ${place}`] = noChange(idle.stack);
+    contenders[`a rollout, the floor: ${place}`] = () =>
+      floorTimeline.overheadOf(() => floorUp(rollingFloor, fleet(rollingFloor, 1, newBuild())));
     contenders[`a rollout: ${place}`] = () =>
       timeline.overheadOf(() => rolling.stack.up(ourProgram(fleet(rolling, 1, newBuild()))));
   }
   const medians = await compare(`up, less the pod's start; far is ${LATENCY_MS} ms to the API server`, contenders, {
     runs,
   });
-  for (const name of ["idle, the floor", "idle", "a rollout"]) {
+  for (const name of ["idle, the floor", "idle", "a rollout, the floor", "a rollout"]) {
     const trips = (medians[`${name}: far`]! - medians[`${name}: near`]!) / LATENCY_MS;
     console.log(`${name}: ${trips.toFixed(1)} round trips`);
   }

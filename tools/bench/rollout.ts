@@ -7,7 +7,7 @@ import { decodeState, type State } from "../../provider/resource/state.ts";
 import { currentCluster, world, type TemplateOptions, type World } from "../harness/index.ts";
 import { fleet, ourProgram } from "../harness/fleet.ts";
 import { applyCustomResource, hasOperator, newBuild, operatorProgram, typescriptUp, untilPods } from "./contenders.ts";
-import { bareRollout, floorEnv, floorUp, floorWorld, withWorker } from "./floors.ts";
+import { bareCalls, floorEnv, floorUp, floorWorld, versionFor } from "./floors.ts";
 import { compare, timed } from "./measure.ts";
 import { Timeline } from "./timeline.ts";
 
@@ -32,13 +32,10 @@ export async function throughPulumi(runs: number) {
     return () => timeline.sampleOf(() => up(w, fleet(w, 1, newBuild())), emptyUp[language]);
   };
   const [floor, dynamicFloor] = [await floorWorld(), await world()];
-  const [floorTimeline, env] = [await Timeline.of(floor), await floorEnv(floor)];
-  const byFloor = () => floorUp(floor, floorTimeline, fleet(floor, 1, newBuild()), env);
-  const dynamicTimeline = await Timeline.of(dynamicFloor);
-  const byDynamicFloor = (deployments = fleet(dynamicFloor, 1, newBuild())) =>
-    withWorker(dynamicFloor, dynamicTimeline, deployments, (WORKER) =>
-      typescriptUp(dynamicFloor, "./idle-dynamic.ts", deployments, { WORKER }),
-    );
+  const [floorTimeline, dynamicTimeline] = [await Timeline.of(floor), await Timeline.of(dynamicFloor)];
+  const byFloor = () => floorUp(floor, fleet(floor, 1, newBuild()));
+  const byDynamicFloor = async (deployments = fleet(dynamicFloor, 1, newBuild())) =>
+    typescriptUp(dynamicFloor, "./idle-dynamic.ts", deployments, await floorEnv(dynamicFloor, deployments));
   await compare(
     "One rollout, less the pod's start and an empty up",
     {
@@ -83,6 +80,9 @@ export async function outsidePulumi(runs: number) {
   const [bare, ours, operator] = [await watchedWorld(), await watchedWorld(), await watchedWorld()];
   const next = (w: World) => fleet(w, 1, newBuild()).app0;
   const up = inProcess(ours.w);
+  const calls = bareCalls(bare.w);
+  const byBareCalls = (safely: boolean) => () =>
+    bare.timeline.overheadOf(() => calls.rollOut(versionFor(next(bare.w)), { safely }));
   const byOperator = async () => {
     const { metadata } = await applyCustomResource(operator.w, next(operator.w));
     const query = {
@@ -107,9 +107,8 @@ export async function outsidePulumi(runs: number) {
   await compare(
     "One rollout, outside Pulumi and the pod's start",
     {
-      "bare calls": () => bare.timeline.overheadOf(() => bareRollout(bare.w, bare.timeline, next(bare.w))),
-      "bare calls that keep the promises": () =>
-        bare.timeline.overheadOf(() => bareRollout(bare.w, bare.timeline, next(bare.w), { safely: true })),
+      "bare calls": byBareCalls(false),
+      "bare calls that keep the promises": byBareCalls(true),
       operator: (await hasOperator()) && (() => operator.timeline.sampleOf(byOperator)),
       "pulumi-restate": () => ours.timeline.sampleOf(() => up(next(ours.w))),
     },
@@ -120,7 +119,7 @@ export async function outsidePulumi(runs: number) {
 export async function fleetRollout(runs: number) {
   const count = 20;
   const parallel = { args: ["--parallel=32"] };
-  const [bare, floor, ours, operator] = [await watchedWorld(), await floorWorld(), await world(), await world()];
+  const [bare, floor, ours, operator] = [await world(), await floorWorld(), await world(), await world()];
   // After each timed rollout the old pods go, so that every one starts from 20.
   const contender =
     (
@@ -139,16 +138,15 @@ export async function fleetRollout(runs: number) {
       await untilPods(w, count);
       return time;
     };
-  const floorTimeline = await Timeline.of(floor);
+  const calls = bareCalls(bare);
   const byBareCalls = (deployments: Record<string, any>) =>
-    Promise.all(Object.values<any>(deployments).map((inputs) => bareRollout(bare.w, bare.timeline, inputs)));
-  const env = await floorEnv(floor);
+    Promise.all(Object.values(deployments).map((inputs) => calls.rollOut(versionFor(inputs), { safely: false })));
   const byUs = (deployments: Record<string, any>) => ours.stack.up(ourProgram(deployments), parallel);
   await compare(
     `Rollout of ${count} deployments`,
     {
-      "bare calls": contender(bare.w, byBareCalls),
-      "the floor": contender(floor, (deployments) => floorUp(floor, floorTimeline, deployments, env)),
+      "bare calls": contender(bare, byBareCalls),
+      "the floor": contender(floor, (deployments) => floorUp(floor, deployments)),
       operator:
         (await hasOperator()) &&
         contender(operator, (deployments) => operator.stack.up(operatorProgram(deployments), parallel)),

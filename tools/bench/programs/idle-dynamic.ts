@@ -1,7 +1,12 @@
-// The least that any dynamic resource can cost. With WORKER, a URL, each create and update waits for an answer from there.
+// The least that any dynamic resource can cost. With FLOOR, each create and update makes the calls of bare-calls.ts.
 import * as pulumi from "@pulumi/pulumi";
 
-const work = async () => process.env.WORKER && (await fetch(process.env.WORKER));
+async function work() {
+  if (!process.env.FLOOR) return;
+  process.once("SIGINT", () => process.exit(0));
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- an import would be serialized with the closure
+  await require(`${process.env.BUNDLES}/load.cjs`)("bare-calls").rollOutNext();
+}
 
 const provider: pulumi.dynamic.ResourceProvider = {
   create: (outs) => work().then(() => ({ id: "id", outs })),

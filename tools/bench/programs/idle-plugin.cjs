@@ -1,10 +1,6 @@
-#!/usr/bin/env node
+#!/usr/bin/env -S node --min-semi-space-size=16
 // The least that any plugin written for Node can cost: it has this package's schema, loads no library, and answers each
-// call with the bytes that it was sent. The environment adds what a real one cannot do without:
-// - READS, API paths as JSON: once in a run, it gets the `lists`, and asks Restate where it routes calls.
-// - LIBRARIES, a file: it loads that, and makes no use of it.
-// - WORKER, a URL: each create and update waits for an answer from there.
-const { once } = require("node:events");
+// call with the bytes that it was sent. With FLOOR, it also loads floor-plugin.ts and makes its calls.
 const { readFileSync } = require("node:fs");
 const { createServer } = require("node:http2");
 const { join } = require("node:path");
@@ -25,39 +21,7 @@ function fieldOf(message, wanted) {
   return Buffer.of();
 }
 
-let answered;
-function read({ lists, endpoints, portForward }) {
-  const { clusters, users } = JSON.parse(readFileSync(process.env.KUBECONFIG, "utf8"));
-  const [{ cluster }, { user }] = [clusters[0], users[0]];
-  const data = [cluster["certificate-authority-data"], user["client-certificate-data"], user["client-key-data"]];
-  const [ca, cert, key] = data.map((text) => text && Buffer.from(text, "base64"));
-  const secureContext = require("node:tls").createSecureContext({ ca, cert, key });
-  const get = (path, headers) => require("node:https").get(cluster.server + path, { secureContext, headers });
-  const list = async (path) => {
-    const [response] = await once(get(path), "response");
-    if (response.statusCode !== 200) throw new Error(`${path} answered ${response.statusCode}`);
-    await once(response.resume(), "end");
-  };
-  const askRestate = async () => {
-    await list(endpoints);
-    const upgrade = { connection: "Upgrade", upgrade: "websocket", "sec-websocket-version": 13 };
-    const headers = {
-      ...upgrade,
-      "sec-websocket-key": btoa("0".repeat(16)),
-      "sec-websocket-protocol": "v4.channel.k8s.io",
-    };
-    const [, socket] = await once(get(portForward, headers), "upgrade");
-    const text = "\0GET /v3/services HTTP/1.1\r\nhost: restate\r\n\r\n";
-    // One binary frame, with a mask that changes nothing.
-    socket.write(Buffer.concat([Buffer.of(0x82, 0x80 | text.length, 0, 0, 0, 0), Buffer.from(text)]));
-    for await (const chunk of socket) if (chunk.includes("200 OK")) return;
-    throw new Error("Restate gave no answer");
-  };
-  return Promise.all([askRestate(), ...lists.map(list)]);
-}
-
-const work = () =>
-  process.env.WORKER && new Promise((resolve) => require("node:http").get(process.env.WORKER, resolve));
+let floor;
 
 // The numbers are those of Pulumi's provider.proto.
 const answers = {
@@ -65,15 +29,15 @@ const answers = {
   GetSchema: () => field(1, readFileSync(join(__dirname, "../../../dist/lib/schema.json"))),
   CheckConfig: (request) => field(1, fieldOf(request, 3)),
   Configure: () => Buffer.of(1 << 3, 1, 2 << 3, 1),
-  Check: (request) => field(1, fieldOf(request, 3)),
+  Check: (request) => (void floor?.look(), field(1, fieldOf(request, 3))),
   // "Unknown", on which the engine compares the inputs itself.
-  Diff: async () => (process.env.READS && (await (answered ??= read(JSON.parse(process.env.READS)))), Buffer.of()),
+  Diff: async () => (await floor?.look(), Buffer.of()),
   DiffConfig: () => Buffer.of(),
   Create: async (request) => (
-    await work(),
+    await floor?.rollOutNext(),
     Buffer.concat([field(1, Buffer.from("id")), field(2, fieldOf(request, 2))])
   ),
-  Update: async (request) => (await work(), field(1, fieldOf(request, 4))),
+  Update: async (request) => (await floor?.rollOutNext(), field(1, fieldOf(request, 4))),
   Delete: () => Buffer.of(),
   Cancel: () => Buffer.of(),
 };
@@ -94,7 +58,7 @@ const server = createServer().on("stream", (stream, headers) => {
 server.on("connection", (socket) => socket.setNoDelay());
 server.listen(0, "127.0.0.1", () => {
   console.log(String(server.address().port));
-  if (!process.env.LIBRARIES) return;
-  require("node:module").enableCompileCache();
-  require(process.env.LIBRARIES);
+  if (!process.env.FLOOR) return;
+  floor = require(`${process.env.BUNDLES}/load.cjs`)("floor-plugin");
+  process.on("SIGINT", () => process.exit(0));
 });
