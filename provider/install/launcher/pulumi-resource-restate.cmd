@@ -4,5 +4,5 @@ if errorlevel 1 (
   echo The restate plugin needs Node.js, and there is no 'node' on PATH. Install Node.js 26 or later and run Pulumi again. 1>&2
   exit /b 1
 )
-node --min-semi-space-size=16 "%~dp0bin\pulumi-resource-restate" %*
+node "%~dp0bin\pulumi-resource-restate" %*
 exit /b %errorlevel%

@@ -1,4 +1,4 @@
-#!/usr/bin/env -S node --min-semi-space-size=16
+#!/usr/bin/env node
 // The least that any plugin written for Node can cost: it has this package's schema, loads no library, and answers each
 // call with the bytes that it was sent. With FLOOR, it also loads floor-plugin.ts and makes its calls.
 const { readFileSync } = require("node:fs");
