@@ -36,6 +36,7 @@ export class RestateDeployment extends pulumi.dynamic.Resource {
       .all([urn, secrets])
       .apply(([urn, secrets]): Context => ({ urn, name, secrets, ignoreChanges: opts.ignoreChanges ?? [] }));
     const outputs = { latest: undefined, candidate: undefined, status: undefined, versions: undefined };
-    super(provider, name, { ...inputs, ...outputs, __context: context }, opts, MODULE, TYPE);
+    const told = { __context: context, __preview: pulumi.runtime.isDryRun() };
+    super(provider, name, { ...inputs, ...outputs, ...told }, opts, MODULE, TYPE);
   }
 }

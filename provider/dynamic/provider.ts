@@ -33,6 +33,8 @@ interface Props extends Properties {
 }
 
 const providers = new Map<string, Provider>();
+/** Check takes this out of the inputs, which have to be the same in a preview and in the `up` that follows its plan. */
+let isPreview = false;
 
 const engineAddress = engineAddressIn(process.argv.slice(2));
 if (engineAddress) {
@@ -80,7 +82,8 @@ function failuresOf(problems: Problem[], prefix = ""): dynamic.CheckFailure[] {
   return problems.map((problem) => ({ property: "", reason: prefix + describeProblem(problem) }));
 }
 
-export async function check(olds: Partial<Props>, news: Props): Promise<dynamic.CheckResult> {
+export async function check(olds: Partial<Props>, { __preview, ...news }: Props): Promise<dynamic.CheckResult> {
+  isPreview = __preview === true;
   const failures = failuresOf(problemsWith(providerSettings, withoutNulls(news.settings ?? {})), "settings.");
   if (failures.length > 0 || hasUnknown([news.settings, news.__context])) return { inputs: news, failures };
   const call = callFor(news);
@@ -110,7 +113,8 @@ export async function diff(id: string, olds: Props, news: Props): Promise<dynami
     inputs: intent.inputs,
     ignoreChanges: news.__context.ignoreChanges,
   });
-  if (changes.length > 0 || isDue) await preview(call, replaces.length > 0 ? intentOf(news) : intent);
+  // Update is not called in preview, so the rollout is told here.
+  if (isPreview && (changes.length > 0 || isDue)) await preview(call, replaces.length > 0 ? intentOf(news) : intent);
   const hasNewSettings = stringify(olds.settings) !== stringify(news.settings);
   return { changes: changes.length > 0 || isDue || hasNewSettings, replaces: replaces.length > 0 ? ["metadata"] : [] };
 }

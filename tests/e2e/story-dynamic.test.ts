@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { assertNothingLeft, phases } from "./greeter.ts";
+import { assertNothingLeft, phases, served } from "./greeter.ts";
 import { mainStory, typescriptEntry } from "./story.ts";
 import { world } from "./support/index.ts";
 
@@ -9,6 +9,18 @@ describe("pulumi-restate/dynamic", () => {
   it("keeps a version until its workflow has finished, then retires it", async () => {
     const w = await world();
     await mainStory(w, typescriptEntry(w, "dynamic"));
+  });
+
+  it("tells a rollout in the preview alone, and follows that preview's plan", async () => {
+    const w = await world();
+    const { preview, up } = typescriptEntry(w, "dynamic");
+    await up(w.inputs());
+    const [next, told] = [w.inputs({ version: "v2" }), /\(revision 2\) will start/];
+    const env = { PULUMI_EXPERIMENTAL: "true" };
+    assert.match((await preview(next, { args: ["--save-plan=plan.json"], env })).output, told);
+    assert.doesNotMatch((await up(next, { args: ["--plan=plan.json"], env })).output, told);
+    assert.equal(await served(w), "v2");
+    assert.doesNotMatch(JSON.stringify(w.stack.export()), /__preview/);
   });
 
   it("keeps secrets out of state, and can refresh and destroy after a failed first rollout", async () => {
