@@ -21,7 +21,7 @@ const { Kind } = rpc.PropertyDiff;
 const KINDS = { add: Kind.ADD, delete: Kind.DELETE, update: Kind.UPDATE };
 
 /** Runs that only look are short, and faster with V8's own flags. */
-const beforeWriting = once(keepHeapSmall);
+const beforeWriting = once(() => keepHeapSmall({ largeMegabytes: 160 }));
 
 function rollOut(call: Call, intent: Intent): ReturnType<typeof deploy> {
   beforeWriting();
