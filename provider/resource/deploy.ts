@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { noop } from "es-toolkit";
 import pRetry from "p-retry";
+import { userOf } from "../engine/history.ts";
 import { Observer } from "../engine/observer.ts";
 import { readPodsAndEndpoints } from "../engine/pods.ts";
 import { readOwnedObjects } from "../engine/read.ts";
@@ -53,8 +54,9 @@ export function deploy(call: Call, intent: Intent): Promise<{ id: string; state:
       const found = await findOwnedObjects(redacted, id, state?.identity);
       if (found.secretsHidden)
         throw new Error(`Deploying takes the right to list Secrets in ${id.namespace}, where versions have records`);
-      // The first plan needs these too, and tells if they fail.
+      // The first plan needs these too, and tells if they fail. Its write may name the user.
       readPodsAndEndpoints(session, id).catch(noop);
+      void userOf(session.cluster);
       return [found, await upGoal(redacted, intent, found)];
     };
     const [, [owned, aimed], cluster] = await Promise.all([
