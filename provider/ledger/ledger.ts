@@ -196,8 +196,10 @@ export type VersionFacts = z.output<typeof facts>;
 export type VersionState = z.output<typeof stateShape>;
 export type Version = VersionFacts & VersionState;
 
+const IDENTITY_FIELDS = identityShape.keyof().options;
+
 export function identityOf(version: VersionIdentity): VersionIdentity {
-  return pick(version, identityShape.keyof().options);
+  return pick(version, IDENTITY_FIELDS);
 }
 
 export function versionOf(ledger: Ledger | undefined, name: string | undefined): Version | undefined {

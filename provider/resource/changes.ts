@@ -1,5 +1,5 @@
 import { isEqual, isPlainObject, union } from "es-toolkit";
-import { childrenOf, type Marked, type Path, UNKNOWN, valueAt } from "../inputs/values.ts";
+import { childrenOf, hasUnknown, isSameJson, type Marked, type Path, valueAt } from "../inputs/values.ts";
 
 export interface Change {
   path: Path;
@@ -7,7 +7,7 @@ export interface Change {
 }
 
 function between(before: unknown, after: unknown, path: Path): Change[] {
-  if ((before ?? undefined) === (after ?? undefined) && after !== UNKNOWN) return [];
+  if (isSameJson(before ?? undefined, after ?? undefined) && !hasUnknown(after)) return [];
   if (before === undefined || before === null) return [{ path, kind: "add" }];
   if (after === undefined || after === null) return [{ path, kind: "delete" }];
   const areAlike = (Array.isArray(before) && Array.isArray(after)) || (isPlainObject(before) && isPlainObject(after));

@@ -1,4 +1,4 @@
-import { isEqual, isPlainObject } from "es-toolkit";
+import { isPlainObject } from "es-toolkit";
 import { ClusterUnreachable } from "../kubernetes/kubeconfig.ts";
 import type { Problem } from "../inputs/problems.ts";
 import { ALWAYS_SECRET, placeholdersIn, tidySecrets } from "../inputs/secrets.ts";
@@ -7,6 +7,7 @@ import {
   childrenOf,
   formatPath,
   hasUnknown,
+  isSameJson,
   type Marked,
   type Properties,
   UNKNOWN,
@@ -74,7 +75,7 @@ export function check(call: Call, request: CheckRequest): Promise<CheckResponse>
     if (placeholdersIn(value).length > 0) return { inputs, problems: [] };
     const own = validateInputs(value);
     if (own.length > 0) return { inputs, problems: own };
-    const isChanged = !isEqual(value, request.olds.value);
+    const isChanged = !isSameJson(value, request.olds.value);
     // Whatever fails here fails again in the call that needs it, and is told there.
     if (!hasUnknown(value)) warmUp(call, inputs, isChanged).catch(() => undefined);
     if (!isChanged) return { inputs, problems: [] };

@@ -1,7 +1,7 @@
 import { isUndefined, omit, omitBy } from "es-toolkit";
 import { ownerByMark } from "../inputs/marks.ts";
 import { ANNOTATIONS, LABELS } from "../inputs/names.ts";
-import { childrenOf, formatPath, valueAt } from "../inputs/values.ts";
+import { childrenOf, formatPath, perObject, valueAt } from "../inputs/values.ts";
 import type { KubeObject } from "../kubernetes/objects.ts";
 import { digest } from "../ledger/hash.ts";
 
@@ -101,12 +101,14 @@ export function converge(wanted: Wanted, live: KubeObject | undefined): Write[] 
 }
 
 /** Other tools' marks of ownership that an earlier release of this package copied. */
-function copiedMarks(live: KubeObject, field: "labels" | "annotations"): string[] {
-  return (appliedTo(live)[field] ?? []).filter((key) => {
-    const value = live.metadata[field]?.[key];
-    return value !== undefined && key !== LABELS.managedBy && ownerByMark(key, value);
-  });
-}
+const copiedMarksOf = perObject((live: KubeObject): Record<"labels" | "annotations", string[]> => {
+  const copiedIn = (field: "labels" | "annotations"): string[] =>
+    (appliedTo(live)[field] ?? []).filter((key) => {
+      const value = live.metadata[field]?.[key];
+      return value !== undefined && key !== LABELS.managedBy && ownerByMark(key, value);
+    });
+  return { labels: copiedIn("labels"), annotations: copiedIn("annotations") };
+});
 
 export interface Amendment extends Partial<Compared> {
   /** Labels that it gets with any write, unless it has them. */
@@ -116,7 +118,7 @@ export interface Amendment extends Partial<Compared> {
 /** Changes just what is given, for writers that do not know all that the object should be. An undefined annotation goes. */
 export function amend(live: KubeObject, amendment: Amendment): Write[] {
   const { labels = {}, annotations = {}, spec, overridden, defaults } = amendment;
-  const copied = { labels: copiedMarks(live, "labels"), annotations: copiedMarks(live, "annotations") };
+  const copied = copiedMarksOf(live);
   const isSame = Object.entries(annotations).every(([key, value]) => live.metadata.annotations?.[key] === value);
   const hasMarks = Object.values(copied).flat().length > 0;
   const isUpkeep = isSame && !hasMarks && isAsWanted(live, { labels: {}, annotations: {}, spec, overridden });
