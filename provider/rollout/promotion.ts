@@ -6,7 +6,15 @@ import { isBreaking } from "./gates/compatibility.ts";
 import { namesOf, refusing } from "./gates/gate.ts";
 import { checkGates, refusalsByName } from "./gates/index.ts";
 import { notePassedGates } from "./gates/user-gates.ts";
-import { activePodsOf, availableOf, hasEndpoint, liveSizeOf, realUrlOf, replicaSetOf, restateOf } from "./observation.ts";
+import {
+  activePodsOf,
+  availableOf,
+  hasEndpoint,
+  liveSizeOf,
+  realUrlOf,
+  replicaSetOf,
+  restateOf,
+} from "./observation.ts";
 import { type DrainStatus, type Progress, type Step, waitFor } from "./plan.ts";
 import { endpointOf, headerSteps, registerStep, routeBackSteps, takenServices } from "./routing.ts";
 import { isOff } from "./sizes.ts";

@@ -59,7 +59,7 @@ export class BareCalls {
       create("services", { selector: labels, ports: [{ port: 9080 }], publishNotReadyAddresses: true }),
       safely && create("secrets"),
     ]);
-    await Promise.all([this.watchPods(), ready]);
+    await Promise.all([this.watchPods().then(this.connectAhead), ready]);
     await Promise.all([
       patch("services", { spec: { publishNotReadyAddresses: false } }),
       safely && register({ dry_run: true }),
@@ -82,6 +82,12 @@ export class BareCalls {
         if (status.conditions?.some(({ type, status }: any) => type === "Ready" && status === "True"))
           this.readyPods.emit(metadata.labels.version);
       });
+  });
+
+  /** While the pod starts, so that no later call waits for a connection. */
+  private readonly connectAhead = onlyOnce(async () => {
+    await Promise.all([1, 2].map(() => this.client.admin("GET", "/services")));
+    await Promise.all([1, 2].map(() => this.client.api("GET", "/version")));
   });
 
   private path(plural: string) {
