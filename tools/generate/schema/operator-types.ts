@@ -19,7 +19,7 @@ const ALSO_STRINGS = [
 ] as const;
 
 function found<T>(value: T | undefined, name: string): T {
-  if (value === undefined) throw new Error(`The schema has no ${name}. Update scripts/schema/operator-types.ts`);
+  if (value === undefined) throw new Error(`The schema has no ${name}. Update tools/generate/schema/operator-types.ts`);
   return value;
 }
 
