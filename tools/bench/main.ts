@@ -42,7 +42,8 @@ const ROWS: Record<string, [(runs: number) => Promise<void>, number]> = {
 /** Pods that are still stopping would weigh on the next row. */
 async function closeWorlds() {
   const namespaces = [...openWorlds].map(({ namespace }) => new Kube(namespace));
-  await Promise.all([...openWorlds].map((w) => releaseCustomResources(w).then(w.close)));
+  // One at a time, as Restate gives up on deregistrations that keep overtaking each other.
+  for (const w of [...openWorlds]) await releaseCustomResources(w).then(w.close);
   for (const kube of namespaces) await until(async () => (await kube.list("Pod")).length === 0);
 }
 

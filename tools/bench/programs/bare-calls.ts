@@ -21,7 +21,7 @@ export interface Version {
 export class BareCalls {
   readonly client: BareClient;
   private readonly namespace: string;
-  private readonly readyPods = new EventEmitter();
+  private readonly readyPods = new EventEmitter().setMaxListeners(0);
 
   constructor(kubeconfig: string, { namespace, restateNamespace }: Place) {
     this.client = new BareClient(kubeconfig, restateNamespace);
