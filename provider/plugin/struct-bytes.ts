@@ -32,7 +32,7 @@ function eachField(reader: BinaryReader, read: (field: number) => void): void {
 
 /** The engine sends keys in a random order, which must not reach a list that is made from them, and so the hash. */
 function inKeyOrder(entries: [string, unknown][]): Record<string, unknown> {
-  return Object.fromEntries(entries.sort((one, other) => (one[0] < other[0] ? -1 : 1)));
+  return Object.fromEntries(entries.sort(([one], [other]) => (one < other ? -1 : 1)));
 }
 
 function readValue(reader: BinaryReader): unknown {
