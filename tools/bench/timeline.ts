@@ -1,9 +1,9 @@
 // Notes when things happen in a namespace, by watches of its own, so that every contender is timed alike.
 import { EventEmitter, once } from "node:events";
 import { createInterface } from "node:readline";
-import type { V1Condition } from "@kubernetes/client-node";
 import { ANNOTATIONS } from "../../provider/inputs/names.ts";
 import { Cluster } from "../../provider/kubernetes/cluster.ts";
+import { isReady } from "../../provider/kubernetes/objects.ts";
 import { currentCluster, type World } from "../harness/index.ts";
 
 export interface Happening {
@@ -15,8 +15,6 @@ export interface Happening {
 type Test = (happening: Happening) => unknown;
 
 export const replicaSetMade: Test = ({ type, object }) => object.kind === "ReplicaSet" && type === "ADDED";
-export const isReady = (pod: any) =>
-  pod.status?.conditions?.some(({ type, status }: V1Condition) => type === "Ready" && status === "True");
 
 export class Timeline {
   readonly cluster = new Cluster({ kubeconfig: currentCluster().kubeconfig });

@@ -5,6 +5,7 @@ import { createInterface } from "node:readline";
 import { once as onlyOnce } from "es-toolkit";
 import pRetry from "p-retry";
 import { LABELS } from "../../../provider/inputs/names.ts";
+import { isReady } from "../../../provider/kubernetes/objects.ts";
 import { scan } from "../../../provider/restate/scan.ts";
 import { BareClient } from "./bare-client.ts";
 
@@ -78,9 +79,8 @@ export class BareCalls {
     createInterface({ input: await this.client.watch(this.path("pods")) })
       .on("error", () => {})
       .on("line", (line) => {
-        const { metadata, status } = JSON.parse(line).object;
-        if (status.conditions?.some(({ type, status }: any) => type === "Ready" && status === "True"))
-          this.readyPods.emit(metadata.labels.version);
+        const { object: pod } = JSON.parse(line);
+        if (isReady(pod)) this.readyPods.emit(pod.metadata.labels.version);
       });
   });
 
